@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/ready
+	$(BIN)/episodic demo
+
+test: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python -m benchmarks $(ONLY)
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r constraints.txt
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+# The peers get an environment of their own, so that none becomes a dependency.
+.venv-bench/ready: pyproject.toml constraints.txt benchmarks/install_peers.sh
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet -r constraints.txt
+	.venv-bench/bin/pip install --quiet -c constraints.txt -e .
+	benchmarks/install_peers.sh .venv-bench
+	touch $@

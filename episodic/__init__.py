@@ -1,0 +1,55 @@
+"""Fast, exactly replayable episodes for few-shot and meta-learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from episodic.errors import DataError, EpisodicError, SamplingError
+
+if TYPE_CHECKING:
+    from episodic import protocols
+    from episodic.loader import Loader
+    from episodic.sources.episodes import Episodes
+    from episodic.store.corpus import Corpus, open_store
+    from episodic.store.loading import load
+    from episodic.tensors.episodes import Episode, EpisodeBatch
+    from episodic.tensors.samples import Samples
+
+__all__ = [
+    "Corpus",
+    "DataError",
+    "Episode",
+    "EpisodeBatch",
+    "Episodes",
+    "EpisodicError",
+    "Loader",
+    "Samples",
+    "SamplingError",
+    "load",
+    "open_store",
+    "protocols",
+]
+
+# Importing torch takes seconds, so a name's module is loaded when the name is first used.
+_HOMES = {
+    "Corpus": "store.corpus",
+    "Episode": "tensors.episodes",
+    "EpisodeBatch": "tensors.episodes",
+    "Episodes": "sources.episodes",
+    "Loader": "loader",
+    "Samples": "tensors.samples",
+    "load": "store.loading",
+    "open_store": "store.corpus",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"episodic.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return import_module(f"episodic.{name}")
+    raise AttributeError(f"module 'episodic' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

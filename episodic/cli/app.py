@@ -1,0 +1,34 @@
+"""The `episodic` command: its subcommands, and how errors and warnings reach the terminal."""
+
+import sys
+import warnings
+
+import typer
+
+from episodic.cli import demo, inspecting
+from episodic.errors import EpisodicError, printable
+
+app = typer.Typer(
+    help="Index a corpus and look at its few-shot episodes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (inspecting.index, inspecting.info, inspecting.show, demo.demo):
+    app.command()(command)
+
+
+def _report(kind: str, message: object) -> None:
+    lines = map(printable, str(message).split("\n"))
+    print(f"{kind}: " + "\n".join(lines), file=sys.stderr)
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _report("Warning", message)
+        try:
+            app()
+        except EpisodicError as error:
+            _report("Error", error)
+            sys.exit(1)

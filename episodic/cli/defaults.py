@@ -1,0 +1,18 @@
+"""Settings that suit a corpus, for commands where the user gave none."""
+
+import numpy as np
+
+from episodic.store.corpus import Corpus
+
+
+def usual_split(corpus: Corpus) -> str | None:
+    return "train" if "train" in corpus.splits else None
+
+
+def usual_ways(corpus: Corpus, split: str | None) -> int:
+    """Return 5, or as many classes as the smallest task has."""
+    view = corpus.view
+    classes = np.bincount(
+        view.store.task_of_class[view.class_rows(view.split_named(split)).classes]
+    )
+    return max(int(classes[classes > 0].min(initial=5)), 2)

@@ -1,0 +1,88 @@
+"""`episodic demo`: from sample files to episodes, on a corpus that ships with the package."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+import episodic
+from episodic.errors import EpisodicError, counted, printable
+
+DEMO_DATA = Path(__file__).parent / "demo_data"
+
+
+def write_demo_tree(folder: Path) -> None:
+    """Write the demo corpus in the native layout, one file per sample."""
+    import orjson
+
+    samples = list(map(orjson.loads, (DEMO_DATA / "samples.jsonl").read_bytes().splitlines()))
+    intents = sorted({sample["label"] for sample in samples})
+    for number, sample in enumerate(samples):
+        content = {"target_sentence": sample["text"]}
+        if "teacher_encoding" in sample:
+            content["teacher_encoding"] = dict(
+                zip(intents, sample["teacher_encoding"], strict=True)
+            )
+        place = folder.joinpath(*(sample[f] for f in ("split", "teacher", "language", "label")))
+        place.mkdir(parents=True, exist_ok=True)
+        (place / f"{number:03}.json").write_bytes(orjson.dumps(content))
+
+
+def demo(
+    data: Annotated[Path | None, Option(help="Your own file or folder of samples.")] = None,
+    tokenizer: Annotated[str | None, Option(help="A Hugging Face name or folder.")] = None,
+    out: Annotated[Path | None, Option(help="Keep the demo's tree and tokenizer here.")] = None,
+    seed: Annotated[int, Option(help="Chooses the stream.")] = 0,
+) -> None:
+    """Index a small corpus, show an episode, replay it and time the sampler."""
+    import shutil
+
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise EpisodicError(f"{str(out)!r} is not empty. Give --out a new folder.")
+    with TemporaryDirectory(prefix="episodic-demo-") as scratch:
+        cache = None
+        if data is None:
+            data, cache = (out or Path(scratch)) / "data", Path(scratch) / "cache"
+            write_demo_tree(data)
+            shutil.copytree(DEMO_DATA / "tokenizer", data.with_name("tokenizer"))
+            print(f"Wrote the demo corpus, one JSON file per sample, to {printable(str(data))}")
+        _tour(data, tokenizer or DEMO_DATA / "tokenizer", cache, seed)
+
+
+def _tour(data: Path, tokenizer: str | Path, cache: Path | None, seed: int) -> None:
+    from episodic.cli.defaults import usual_split, usual_ways
+    from episodic.cli.tables import print_corpus, print_episode
+    from episodic.encoders.text import open_tokenizer
+
+    opened = open_tokenizer(tokenizer)
+    start = time.perf_counter()
+    corpus = episodic.load(data, opened, cache_dir=cache, progress=True)
+    print(f"Ready in {time.perf_counter() - start:.2f} s.\n")
+    print_corpus(corpus)
+
+    split = usual_split(corpus) or corpus.splits[0]
+    ways = usual_ways(corpus, split)
+
+    def fresh_episodes() -> "episodic.Episodes":
+        return episodic.Episodes(
+            corpus, split, ways=ways, shots=1, queries=1, seed=seed, small="skip"
+        )
+
+    episodes = fresh_episodes()
+    if episodes.skipped:
+        print(f"Left out as too small: {len(episodes.skipped):,} classes or tasks.")
+    episode = episodes[123_456]
+    print_episode(corpus, episode)
+    if fresh_episodes()[episode.index] != episode:
+        raise EpisodicError("The episode did not replay. Please report this as a bug.")
+    print(f"Replayed episode {episode.index} from seed {seed}: every tensor is the same.")
+
+    start = time.perf_counter()
+    served = sum(len(batch) for batch in episodic.Loader(episodes, batch_size=8, steps=10_000))
+    rate = served / (time.perf_counter() - start)
+    print(
+        f"Served {counted(served, 'episode')} ({ways}-way 1-shot 1-query, in batches of 8) "
+        f"at {rate:,.0f} a second on one thread."
+    )

@@ -1,0 +1,65 @@
+"""The commands that build a corpus and look into it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import episodic
+from episodic.cli.options import with_corpus
+from episodic.errors import counted, printable
+
+if TYPE_CHECKING:
+    from episodic.store.corpus import Corpus
+
+
+@with_corpus
+def index(
+    corpus: "Corpus",
+    out: Annotated[Path | None, Option(help="Also save the store here, to copy elsewhere.")] = None,
+) -> None:
+    """Read and tokenise a corpus, unless its store is up to date."""
+    if out:
+        corpus.save(out)
+    print(f"Indexed {counted(len(corpus), 'sample')} into {printable(str(out or corpus.path))}")
+
+
+@with_corpus
+def info(
+    corpus: "Corpus",
+    classes: Annotated[bool, Option("--classes", help="List every class and its size.")] = False,
+) -> None:
+    """Show a corpus's splits, tasks, class sizes, lengths and truncation."""
+    from episodic.cli.tables import print_classes, print_corpus
+
+    print_corpus(corpus)
+    if classes:
+        print_classes(corpus)
+
+
+@with_corpus
+def show(
+    corpus: "Corpus",
+    index: Annotated[int, Option("--index", "-i", min=0, max=2**61, help="Which episode.")] = 0,
+    split: Annotated[str | None, Option(help="The default is train, or the only one.")] = None,
+    ways: Annotated[int | None, Option(help="The default is 5, or all if fewer.")] = None,
+    shots: Annotated[int, Option(help="Support samples per class.")] = 1,
+    queries: Annotated[int, Option(help="Query samples per class.")] = 1,
+    seed: Annotated[int, Option(help="Chooses the stream.")] = 0,
+    small: Annotated[str, Option(help="'skip' leaves out classes that are too small.")] = "raise",
+) -> None:
+    """Show one episode as a table: the same one that Episodes gives with these settings."""
+    from episodic.cli.defaults import usual_split, usual_ways
+    from episodic.cli.tables import print_episode
+
+    split = split or usual_split(corpus)
+    episodes = episodic.Episodes(
+        corpus,
+        split,
+        ways=usual_ways(corpus, split) if ways is None else ways,
+        shots=shots,
+        queries=queries,
+        seed=seed,
+        small=small,  # type: ignore[arg-type]
+    )
+    print_episode(corpus, episodes[index])

@@ -1,0 +1,79 @@
+"""The options that say how to load a corpus, declared once for every command that takes one."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+import episodic
+
+if TYPE_CHECKING:
+    from episodic.store.corpus import Corpus
+
+
+def open_corpus(
+    data: Annotated[Path, Argument(help="A file or folder of samples, or a saved store.")],
+    tokenizer: Annotated[str | None, Option(help="A Hugging Face name or folder.")] = None,
+    max_length: Annotated[int, Option(help="The most tokens a sample keeps.")] = 128,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="A field's column, as in text=sentence. Repeatable."),
+    ] = None,
+    layout: Annotated[str | None, Option(help="Fields in paths: '{language}/{label}/*'.")] = None,
+    encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8",
+    on_error: Annotated[str, Option(help="'skip' leaves bad samples out.")] = "raise",
+    teacher_classes: Annotated[
+        list[str] | None,
+        Option(metavar="TEACHER=A,B,C", help="The classes of a teacher's columns. Repeatable."),
+    ] = None,
+    teacher_values: Annotated[str | None, Option(help="'logits' or 'probabilities'.")] = None,
+    augmented: Annotated[bool, Option("--augmented", help="Include aug/ folders.")] = False,
+    cache_dir: Annotated[Path | None, Option(help="Where stores are kept.")] = None,
+    rebuild: Annotated[bool, Option("--rebuild", help="Build even if nothing changed.")] = False,
+) -> "Corpus":
+    from episodic.store.format import is_store
+
+    if is_store(data):
+        if tokenizer:
+            raise BadParameter("a store is tokenised already.", param_hint="--tokenizer")
+        return episodic.open_store(data)
+    classes = _pairs("--teacher-classes", teacher_classes)
+    choices: dict[str, Any] = {"on_error": on_error, "teacher_values": teacher_values}
+    return episodic.load(
+        data,
+        tokenizer,
+        max_length=max_length,
+        columns={field: name or None for field, name in _pairs("--column", column).items()},
+        layout=layout,
+        encoding=encoding,
+        teacher_classes={teacher: names.split(",") for teacher, names in classes.items()},
+        augmented=augmented,
+        cache_dir=cache_dir,
+        rebuild=rebuild,
+        **choices,
+    )
+
+
+def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `open_corpus` in place of its first parameter."""
+    data, *loading = inspect.signature(open_corpus).parameters.values()
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        corpus = open_corpus(**{p.name: options.pop(p.name) for p in (data, *loading)})
+        command(corpus, **options)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (data, *own, *loading)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    if not all("=" in item for item in items or ()):
+        raise BadParameter("write it as NAME=VALUE.", param_hint=option)
+    return dict(item.split("=", 1) for item in items or ())

@@ -1,0 +1,57 @@
+"""Declare what a column of the store holds, and how it is served."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Axis:
+    """A dimension whose length differs between samples, such as tokens or audio frames.
+
+    Attributes:
+        name: Columns on the same axis have the same lengths.
+        mask: The model input that marks the real positions, if any.
+        pad_left: Whether padding goes in front.
+    """
+
+    name: str
+    mask: str | None = None
+    pad_left: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """One array per sample: `[*shape]`, or `[length, *shape]` if it has an `axis`.
+
+    Attributes:
+        name: Also the model's name for it, as in `model(input_ids=...)`.
+        dtype: The type on disk.
+        shape: The fixed trailing dimensions: `(3, 32, 32)` for pixels, `(80,)` for mel frames.
+        axis: The dimension that is padded, if any.
+        fill: The value of padding.
+        served_as: The type of the model input. Without it, the column is only stored.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...] = ()
+    axis: Axis | None = None
+    fill: float = 0
+    served_as: str | None = None
+
+
+class Ragged(NamedTuple):
+    """The values of a column with an axis: all samples end to end, and each one's length."""
+
+    values: Array
+    lengths: Array
+
+    @classmethod
+    def of_bytes(cls, items: list[bytes], dtype: str = "uint8") -> "Ragged":
+        values = np.frombuffer(b"".join(items), dtype)
+        return cls(values, np.fromiter(map(len, items), np.int64, len(items)) // values.itemsize)

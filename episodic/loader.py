@@ -1,0 +1,179 @@
+"""`Loader`: a sized, sharded and resumable iterable over a source.
+
+Items are pure functions of their index, so all that the loader keeps is a counter. It is a plain
+iterable on purpose: Accelerate and Lightning would shard a `DataLoader` a second time.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed
+
+from episodic.errors import EpisodicError, whole_number
+from episodic.sources.contract import Source
+from episodic.tensors.transfer import one_step_ahead
+
+STATE_FORMAT = 1
+
+
+class Cursor(NamedTuple):
+    """Where a loader stands: the same on every rank.
+
+    Attributes:
+        epoch: The number of the current pass, from 0.
+        consumed: The index of the next item, counted across all ranks.
+        end: The index at which the current pass ends, or None if it never does.
+    """
+
+    epoch: int
+    consumed: int
+    end: int | None
+
+
+class Loader:
+    """Serves a source step by step, each rank taking its own part of every step.
+
+    A pass over an endless source continues where the last one stopped. A pass over a finite
+    source starts from its beginning and covers it exactly once; in its last step some ranks may
+    get a batch with no rows.
+
+    Args:
+        source: `Episodes`, `Batches` or another source.
+        batch_size: Episodes per step on each rank. Without it, items come one by one, unstacked.
+        steps: The most steps in a pass. Without it, a pass lasts as long as the source does.
+        device: Where the tensors go. Each batch is copied while the one before is in use.
+        rank: This process's rank. The default is that of `torch.distributed` when a pass starts.
+        world_size: The number of ranks, with the same default. `1` turns sharding off.
+    """
+
+    def __init__(
+        self,
+        source: Source[Any],
+        batch_size: int | None = None,
+        *,
+        steps: int | None = None,
+        device: torch.device | str | int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        if not hasattr(source, "fetch"):
+            raise EpisodicError(
+                f"Loader needs a source such as Episodes or Batches, not a {type(source).__name__}."
+            )
+        if batch_size is not None and not source.stackable:
+            raise EpisodicError(
+                f"{type(source).__name__} serves whole batches already. Leave out batch_size here."
+            )
+        self.source = source
+        self.batch_size = _optional("batch_size", batch_size, least=1)
+        self.steps = _optional("steps", steps, least=0)
+        self.device = None if device is None else torch.device(device)
+        self._shard = _chosen_shard(rank, world_size)
+        self._cursor = Cursor(epoch=0, consumed=0, end=0)
+        self._resuming = False
+
+    @property
+    def rank(self) -> int:
+        return (self._shard or _distributed_shard())[0]
+
+    @property
+    def world_size(self) -> int:
+        return (self._shard or _distributed_shard())[1]
+
+    def __len__(self) -> int:
+        """Return the steps in a whole pass."""
+        items = self._items_in_pass()
+        if items is None:
+            raise TypeError("This loader is endless. Pass steps= to give it a length.")
+        return -(-items // self._step_size())
+
+    def __bool__(self) -> bool:
+        return self._items_in_pass() != 0
+
+    def __iter__(self) -> Iterator[Any]:
+        # A generator, so nothing moves until a batch is asked for: frameworks call iter() freely.
+        steps = self._steps(self._start_of_pass())
+        if self.device and self.device.type != "cpu":
+            steps = one_step_ahead(steps, self.device)
+        for self._cursor, batch in steps:
+            self._resuming = False
+            yield batch
+
+    def state_dict(self) -> dict[str, int | str | None]:
+        """Return where the loader stands, after the last batch it gave out."""
+        return {"format": STATE_FORMAT, "source": self.source.fingerprint, **self._cursor._asdict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass finish the one that `state` was taken in, or follow it if it ended."""
+        if not isinstance(state, Mapping) or not {"format", "source", *Cursor._fields} <= {*state}:
+            raise EpisodicError("This is not a loader's state. Pass what state_dict() returned.")
+        if state["format"] != STATE_FORMAT:
+            raise EpisodicError(
+                f"This state has format {state['format']!r}, and this version of episodic reads "
+                f"format {STATE_FORMAT}. Upgrade the package."
+            )
+        if state["source"] != self.source.fingerprint:
+            raise EpisodicError(
+                f"This state was saved for another corpus or other settings (fingerprint "
+                f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
+                "samples, tokenizer, split, shape and seed, or start afresh."
+            )
+        self._cursor = Cursor(
+            epoch=whole_number("epoch", state["epoch"]),
+            consumed=whole_number("consumed", state["consumed"]),
+            end=_optional("end", state["end"], least=0),
+        )
+        self._resuming = True
+
+    def _step_size(self) -> int:
+        return (self.batch_size or 1) * self.world_size
+
+    def _items_in_pass(self) -> int | None:
+        asked = None if self.steps is None else self.steps * self._step_size()
+        return min((n for n in (asked, self.source.count) if n is not None), default=None)
+
+    def _start_of_pass(self) -> Cursor:
+        epoch, consumed, end = self._cursor
+        if self._resuming and end is not None and consumed < end:
+            return self._cursor
+        start = consumed if self.source.count is None else 0
+        items = self._items_in_pass()
+        return Cursor(epoch + (consumed > 0), start, None if items is None else start + items)
+
+    def _steps(self, cursor: Cursor) -> Iterator[tuple[Cursor, Any]]:
+        """Yield each batch of a pass, with where the loader stands once it is given out."""
+        epoch, start, end = cursor
+        size, per_rank = self._step_size(), self.batch_size or 1
+        # Contiguous parts, so results gathered in rank order are in episode order.
+        own = slice(self.rank * per_rank, (self.rank + 1) * per_rank)
+        fetch, stack = self.source.fetch, self.batch_size is not None
+        source_epoch = 0 if self.source.count is None else epoch
+        while end is None or start < end:
+            step = range(start, start + size if end is None else min(start + size, end))
+            start = step.stop
+            yield Cursor(epoch, start, end), fetch(step[own], source_epoch, step, stack)
+
+
+def _optional(name: str, value: object, *, least: int) -> int | None:
+    return None if value is None else whole_number(name, value, least=least)
+
+
+def _chosen_shard(rank: int | None, world_size: int | None) -> tuple[int, int] | None:
+    if rank is None and world_size is None:
+        return None
+    if world_size is None or (rank is None and world_size != 1):
+        raise EpisodicError("Pass both rank and world_size, or neither to use torch.distributed's.")
+    shard = whole_number("rank", rank or 0), whole_number("world_size", world_size, least=1)
+    if shard[0] >= shard[1]:
+        raise EpisodicError(
+            f"There is no rank {rank} when world_size is {world_size}. Ranks count from 0, and "
+            "world_size is the number of processes on all nodes."
+        )
+    return shard
+
+
+def _distributed_shard() -> tuple[int, int]:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1

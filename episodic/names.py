@@ -1,0 +1,68 @@
+"""How splits, tasks and classes are spelt and ordered, wherever their names come from."""
+
+import re
+import unicodedata
+
+from episodic.errors import DataError
+
+UNSPLIT = "all"
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "dev": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+_DIGITS = re.compile(r"([0-9]+)")
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+def name_of(value: object) -> str | None:
+    """Return a label, language or the like as trimmed NFC text, or None if it is blank.
+
+    >>> name_of(" 01 "), name_of(1.0), name_of("")
+    ('01', '1', None)
+    """
+    if value is None:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, str | int | float):
+        raise DataError(f"a name must be one text or number, not a {type(value).__name__}")
+    return unicodedata.normalize("NFC", str(value).strip()) or None
+
+
+def split_name(value: object) -> str:
+    """Return the usual spelling of a split."""
+    name = name_of(value) or UNSPLIT
+    return SPLITS.get(name.lower(), name)
+
+
+def split_order(name: str) -> tuple[int, str]:
+    return {"train": 0, "val": 1, "test": 2}.get(name, 3), name
+
+
+def task_name(teacher: str | None, language: str | None) -> str:
+    return "/".join(part for part in (teacher, language) if part)
+
+
+def as_integer(name: str) -> int | None:
+    return int(name) if _INTEGER.fullmatch(name) else None
+
+
+def natural_order(name: str) -> tuple[object, ...]:
+    """Return a sort key under which numbers within names count by value.
+
+    >>> sorted(["c10", "c2", "10", "2", "-1"], key=natural_order)
+    ['-1', '2', '10', 'c2', 'c10']
+    """
+    if (number := as_integer(name)) is not None:
+        return 0, number, name
+    pieces: list[object] = []
+    for position, piece in enumerate(_DIGITS.split(name)):
+        pieces.append((len(piece.lstrip("0")), piece.lstrip("0")) if position % 2 else piece)
+    return 1, pieces, name

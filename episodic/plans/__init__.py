@@ -1,0 +1,1 @@
+"""Seeds and indices to row numbers, in NumPy alone."""

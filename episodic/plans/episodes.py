@@ -1,0 +1,157 @@
+"""The one episode plan: from indices to the tasks, classes and rows of their episodes.
+
+Episode `i` takes its key from the stream and `i`, each of its ways takes a key from that, and
+each row takes a word from its way's. So an episode is the same whichever are drawn with it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from episodic import rng
+from episodic.plans.draws import (
+    SHUFFLE_SPAN,
+    Draw,
+    Lanes,
+    Slots,
+    distinct,
+    shuffled,
+    weighted_distinct,
+)
+from episodic.plans.grouped import Wish, draw_grouped
+from episodic.plans.seats import Seats, Ways, even_seats, even_ways
+from episodic.plans.table import QUERY, SUPPORT, Table
+from episodic.protocols import Counts, Dice, Needs, Protocol
+from episodic.rng import Ints, Words
+
+
+class EpisodeDraw(NamedTuple):
+    """Some episodes, as numbers.
+
+    Attributes:
+        draw: One segment for each episode's queries, then one for each episode's support.
+        tasks: Each episode's task.
+        classes: The classes of all episodes, each episode's in label order.
+        ways: Which episode each of `classes` belongs to.
+    """
+
+    draw: Draw
+    tasks: Ints
+    classes: Ints
+    ways: Slots
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodePlan:
+    """Draws episodes from a table.
+
+    Attributes:
+        table: What can be drawn.
+        protocol: The rule for shapes.
+        stream: The key of this seed and split.
+        task_ends: The running total of the table's task weights.
+        class_ends: The same for its classes, unless they are drawn uniformly.
+        label_order: If labels are not to be shuffled, the rank of each class of the table.
+    """
+
+    table: Table
+    protocol: Protocol
+    stream: Words
+    task_ends: Ints
+    class_ends: Ints | None
+    label_order: Ints | None
+
+    def draw(self, indices: Ints) -> EpisodeDraw:
+        table = self.table
+        keys = rng.words(self.stream, indices)
+        dice = Dice(keys)
+        task = self.task_ends[1:].searchsorted(rng.below(keys, self.task_ends[-1:]), "right")
+        classes = self._class_counts.take(task)[:, None]
+        asked = self.protocol.draw_ways(classes, dice)
+        is_even = isinstance(asked, int) and asked <= self._fewest_classes
+        if is_even:
+            ways = even_ways(len(keys), asked, len(table.classes))
+        else:
+            ways = Ways.of(np.minimum(asked, classes).ravel(), len(table.classes))
+        slots = ways.slots
+
+        way_keys = rng.words(keys.take(slots.owner), slots.rank)
+        places = self._classes(way_keys, task, ways)
+        if is_even:
+            sizes = table.sizes.take(places).reshape(len(keys), -1)
+        else:
+            sizes = np.zeros((len(keys), slots.counts.max()), np.int64)
+            sizes[slots.owner, slots.rank] = table.sizes.take(places)
+        shots, queries = self.protocol.draw_samples(sizes, dice)
+
+        tasks, rows = table.tasks.take(task), len(table.rows)
+        if is_even and not table.groups and self._always_afforded(shots, queries):
+            seats = even_seats(len(keys), asked, shots, queries, table.pooled, rows)
+        else:
+            counts = (
+                np.broadcast_to(c, sizes.shape)[slots.owner, slots.rank] for c in (shots, queries)
+            )
+            shots, queries = self._afforded(places, *counts)
+            if table.groups:
+                wish = Wish(slots.owner, places, way_keys, shots, queries)
+                drawn, shots, queries = draw_grouped(
+                    table, table.groups, wish, keys, tasks, self._needs
+                )
+            seats = Seats.of(slots, shots, queries, table.pooled, rows)
+
+        random = rng.words(way_keys.take(seats.way), seats.counter)
+        if not table.groups:
+            position = table.starts.take(places, 1).take(seats.stretch)
+            position += seats.step
+            stop = table.stops.take(places, 1).take(seats.stretch)
+            drawn = distinct(random, position, stop, seats.lanes)
+        order = shuffled(random[: len(seats.query_lanes.tags)], seats.query_lanes)
+        drawn[: len(order)] = drawn.take(order)
+        labels = np.concatenate([seats.labels.take(order), seats.labels[len(order) :]])
+        draw = Draw(table.rows.take(drawn), labels, seats.offsets)
+        return EpisodeDraw(draw, tasks, table.classes.take(places), slots)
+
+    def _classes(self, way_keys: Words, task: Ints, ways: Ways) -> Ints:
+        """Return each way's place among the table's classes."""
+        slots, offsets = ways.slots, self.table.task_offsets
+        if self.class_ends is None:
+            of_way = task.take(slots.owner)
+            position = offsets.take(of_way) + slots.rank
+            places = distinct(way_keys, position, offsets[1:].take(of_way), ways.lanes)
+        else:
+            first, stop = offsets[task], offsets[task + 1]
+            places = weighted_distinct(way_keys, slots, first, stop, self.class_ends)
+            # Heavy classes tend to be drawn first, which must not earn them the low labels.
+            random = rng.words(way_keys, np.array([-1]))
+            places = places[shuffled(random, Lanes.of(slots.owner, len(task), SHUFFLE_SPAN))]
+        if self.label_order is not None:
+            places = places[np.lexsort((self.label_order[places], slots.owner))]
+        return places
+
+    def _always_afforded(self, shots: Counts, queries: Counts) -> bool:
+        if not (isinstance(shots, int) and isinstance(queries, int)):
+            return False
+        return shots <= self._needs.shots and queries <= self._needs.queries
+
+    def _afforded(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
+        """Cut counts down to what each class has. Each side keeps what the protocol needs."""
+        room = self.table.stops.take(places, 1) - self.table.starts.take(places, 1)
+        queries = np.minimum(queries, room[QUERY])
+        if self.table.pooled:
+            return np.minimum(shots, room[SUPPORT]), queries
+        shots = np.minimum(shots, room[SUPPORT] - np.minimum(queries, self._needs.queries))
+        return shots, np.minimum(queries, room[SUPPORT] - shots)
+
+    @cached_property
+    def _needs(self) -> Needs:
+        return self.protocol.needs
+
+    @cached_property
+    def _class_counts(self) -> Ints:
+        return np.diff(self.table.task_offsets)
+
+    @cached_property
+    def _fewest_classes(self) -> int:
+        return int(self._class_counts.min())

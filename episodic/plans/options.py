@@ -1,0 +1,128 @@
+"""Check the options of `Episodes`, and make the plan that they describe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from episodic import rng
+from episodic.columns import Array
+from episodic.errors import EpisodicError, SamplingError, listed, one_of, unknown
+from episodic.plans import weights
+from episodic.plans.episodes import EpisodePlan
+from episodic.plans.table import Table, make_table
+from episodic.plans.weights import Weights
+from episodic.protocols import Protocol
+from episodic.rng import Ints
+from episodic.store.teacher import Kind
+from episodic.store.view import View
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeOptions:
+    """Everything but the samples that decides what episode `i` is. See `Episodes`."""
+
+    split: str
+    protocol: Protocol
+    seed: int
+    pools: float | None
+    task_weights: Weights
+    class_weights: Weights
+    gold_tasks: list[str] | None
+    gold_share: float
+    shuffle_labels: bool
+    small: str
+
+    def __post_init__(self) -> None:
+        one_of("small", self.small, ("raise", "skip"))
+        if self.pools is not None and not (isinstance(self.pools, Real) and 0 < self.pools < 1):
+            raise EpisodicError(
+                f"pools is the share of each class kept for support, above 0 and below 1, "
+                f"not {self.pools!r}."
+            )
+        if not (isinstance(self.gold_share, Real) and 0 <= self.gold_share <= 1):
+            raise EpisodicError(f"gold_share must be from 0 to 1, not {self.gold_share!r}.")
+
+
+def gold_flags(view: View, options: EpisodeOptions) -> Array:
+    """Return, for each task of the store, whether its targets in this split are its labels."""
+    store = view.store
+    present = view.cell_counts(options.split) > 0
+    in_split = {store.tasks[task].name for task in np.unique(store.cells["task"][present])}
+    for name in options.gold_tasks or ():
+        if name not in in_split:
+            raise SamplingError(f"gold_tasks: {unknown('task', name, sorted(in_split))}")
+    taught = np.bincount(store.cells["task"], present * store.cells["taught"], len(store.tasks))
+    named = set(options.gold_tasks or ())
+    return np.array([t.kind <= Kind.ONE_HOT or t.name in named for t in store.tasks]) | (
+        taught == 0
+    )
+
+
+def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePlan:
+    store = view.store
+    classes = view.class_rows(options.split).classes
+    task_names = np.array([task.name for task in store.tasks], object)
+    wanted = np.ones(len(classes), bool)
+    if isinstance(options.task_weights, Mapping):
+        names = task_names[store.task_of_class[classes]]
+        wanted &= _is_weighted("task", options.task_weights, names.tolist(), task_names.tolist())
+    if isinstance(options.class_weights, Mapping):
+        named = [store.class_names[number] for number in classes]
+        wanted &= _is_weighted("class", options.class_weights, named, store.class_names)
+    if len(classes) and not wanted.any():
+        raise SamplingError("The weights leave nothing to draw. Make some of them more than 0.")
+    table = make_table(
+        view,
+        options.split,
+        options.protocol.needs,
+        pools=options.pools,
+        skip=options.small == "skip",
+        wanted=wanted,
+    )
+    return EpisodePlan(
+        table=table,
+        protocol=options.protocol,
+        stream=rng.key("episodes", options.split, options.seed),
+        task_ends=_task_ends(
+            table, options, task_names[table.tasks].tolist(), is_gold[table.tasks]
+        ),
+        class_ends=_class_ends(table, options.class_weights, store.class_names),
+        label_order=None if options.shuffle_labels else store.class_numbers[table.classes],
+    )
+
+
+def _is_weighted(
+    kind: str, given: Mapping[str, float], names: list[str], known: list[str]
+) -> Array:
+    for name in sorted(given.keys() - set(known)):
+        raise SamplingError(f"{kind}_weights: {unknown(kind, name, dict.fromkeys(known))}")
+    if missing := sorted(set(names) - given.keys()):
+        raise SamplingError(
+            f"{kind}_weights has no weight for {listed(missing)}. Give each one; 0 leaves it out."
+        )
+    return np.array([given[name] > 0 for name in names], bool)
+
+
+def _task_ends(table: Table, options: EpisodeOptions, names: list[str], is_gold: Array) -> Ints:
+    sizes = np.add.reduceat(table.sizes, table.task_offsets[:-1])
+    relative = weights.relative(options.task_weights, sizes, names)
+    if options.gold_share:
+        if options.gold_tasks is not None:
+            is_gold = np.array([name in options.gold_tasks for name in names])
+        if not is_gold.any():
+            raise SamplingError(
+                f"gold_share={options.gold_share} needs a gold task that can be drawn, and "
+                f"{listed(names)} hold none. Name some with gold_tasks=, or leave gold_share out."
+            )
+        relative = weights.with_gold_share(relative, is_gold, options.gold_share)
+    return weights.running_total(relative, relative.max())
+
+
+def _class_ends(table: Table, class_weights: Weights, names: list[str]) -> Ints | None:
+    if class_weights is None:
+        return None
+    relative = weights.relative(class_weights, table.sizes, [names[c] for c in table.classes])
+    largest = np.maximum.reduceat(relative, table.task_offsets[:-1])
+    return weights.running_total(relative, largest.repeat(np.diff(table.task_offsets)))

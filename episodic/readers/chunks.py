@@ -1,0 +1,93 @@
+"""Cut the reading of many files into chunks of work that any executor can run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from episodic.errors import DataError
+from episodic.readers.files import File, ReadOptions, Row, SourceChangedError
+from episodic.readers.formats import reader_for
+from episodic.readers.layout import PathFields
+from episodic.readers.listing import UNREADABLE
+from episodic.readers.records import Records, Rejected
+
+# Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
+CHUNK_SAMPLES = 1000
+CHUNK_BYTES = 2**20
+
+
+class Chunk(NamedTuple):
+    """A picklable call that reads some records, and how many files it finishes."""
+
+    read: Callable[[], Records]
+    files: int
+
+
+def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
+    """Yield chunks in file order: several small files, or a stretch of a large one."""
+    small: list[File] = []
+    size = 0
+    for file in files:
+        is_large = file.status[0] > CHUNK_BYTES
+        if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_SAMPLES):
+            yield Chunk(partial(_read_files, small, options), len(small))
+            small, size = [], 0
+        if is_large:
+            yield from _stretches(file, options)
+        else:
+            small.append(file)
+            size += file.status[0]
+    if small:
+        yield Chunk(partial(_read_files, small, options), len(small))
+
+
+def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
+    rows: list[Row] = []
+    size = 0
+    for row in _rows(file, options):
+        rows.append(row)
+        if isinstance(values := row[1], dict):
+            size += sum([len(value) for value in values.values() if type(value) in (str, list)])
+        if len(rows) == CHUNK_SAMPLES or size > CHUNK_BYTES:
+            yield Chunk(partial(_records, [(file, rows)], options), 0)
+            rows, size = [], 0
+    yield Chunk(partial(_records, [(file, rows)], options), 1)
+
+
+def _read_files(files: list[File], options: ReadOptions) -> Records:
+    return _records(((file, _rows(file, options)) for file in files), options)
+
+
+def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
+    """Yield a file's rows. Whatever stops the reader becomes a last, bad row."""
+    try:
+        yield from reader_for(file.name)(file, options)
+        return
+    except DataError as error:
+        reason = str(error)
+    except UnicodeError:
+        reason = (
+            f"it is not {file.encoding} text; save it as UTF-8, "
+            'or name its encoding, as in encoding="cp1252" or encoding="utf-16"'
+        )
+    except FileNotFoundError:
+        if file.status != UNREADABLE:
+            raise SourceChangedError(file.path) from None
+        reason = "it is a link to a file that does not exist"
+    except OSError as error:
+        reason = f"it cannot be read ({error.strerror or error})"
+    yield 0, DataError(reason), PathFields()
+
+
+def _records(files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions) -> Records:
+    records = Records(options.columns, options.augmented)
+    for file, rows in files:
+        for line, row, fields in rows:
+            try:
+                if isinstance(row, DataError):
+                    raise row
+                records.add(row, fields, file.number, line)
+            except DataError as error:
+                rejected = Rejected(file.shown_as, line or None, str(error))
+                records.rejected.append((file.number, rejected))
+    return records

@@ -1,0 +1,94 @@
+"""Find which of a file's columns holds each of our fields."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from episodic.errors import DataError, EpisodicError, listed, unknown
+
+NATIVE_TEXT = "target_sentence"
+
+# Spelt as `folded` leaves them.
+USUAL_NAMES = {
+    "text": ("text", "targetsentence", "sentence", "utterance", "premise", "sentence1", "texta"),
+    "text_pair": ("textpair", "hypothesis", "sentence2", "textb"),
+    "label": ("label", "category", "intent", "class", "labels"),
+    "split": ("split",),
+    "teacher": ("teacher", "teachername"),
+    "language": ("language", "targetlanguage", "lang"),
+    "group": ("group",),
+    "teacher_encoding": ("teacherencoding", "teacherlogits"),
+    "augmented": ("augmented",),
+}
+_NEVER_LABELS = re.compile(r"(source(sentence)?|id|idx|index|indexid|uid|unnamed:\d+|)")
+
+
+class Keys(NamedTuple):
+    """The column that holds each field, or None."""
+
+    text: str | None
+    text_pair: str | None
+    label: str | None
+    split: str | None
+    teacher: str | None
+    language: str | None
+    group: str | None
+    teacher_encoding: str | None
+    augmented: str | None
+
+
+def folded(column: str) -> str:
+    """Return a column's name without the case and spacing that people vary."""
+    return re.sub(r"[\s_-]+", "", column).casefold()
+
+
+def check_mapping(columns: Mapping[str, str | None]) -> None:
+    """Refuse a `columns=` that names a field we do not have."""
+    for field, column in columns.items():
+        if field not in USUAL_NAMES:
+            raise EpisodicError(
+                f"{unknown('field', field, USUAL_NAMES)} "
+                'columns= maps our names to the file\'s, as in {"text": "sentence"}.'
+            )
+        if not isinstance(column, str | None):
+            raise EpisodicError(f"columns[{field!r}] must be a column's name, not {column!r}.")
+
+
+def find_keys(
+    present: Collection[str], chosen: Mapping[str, str | None], settled: Collection[str]
+) -> Keys:
+    """Match the columns `present` to fields, except those that the path has `settled`."""
+    taken = {folded(column) for column in chosen.values() if column}
+    found: dict[str, str | None] = {}
+    for field, usual in USUAL_NAMES.items():
+        wanted = chosen.get(field)
+        if field in settled or (field in chosen and wanted is None):
+            candidates = []
+        elif wanted in present:
+            candidates = [wanted]
+        elif wanted:
+            candidates = [column for column in present if folded(column) == folded(wanted)]
+            if not candidates:
+                raise DataError(f"it has no column {wanted!r}, only {listed(present)}")
+        else:
+            candidates = [c for c in present if folded(c) in usual and folded(c) not in taken]
+        if len(candidates) > 1:
+            raise DataError(
+                f"its {field} could be any of the columns {listed(candidates)}; "
+                f"choose one, as in columns={{{field!r}: {candidates[0]!r}}}"
+            )
+        found[field] = candidates[0] if candidates else None
+
+    if found["text"] is None:
+        raise DataError(
+            f"it has no text among the columns {listed(present) or '(none)'}; "
+            "name the right one with columns={'text': ...}"
+        )
+    known = {name for usual in USUAL_NAMES.values() for name in usual} | taken
+    others = [c for c in map(folded, present) if c not in known and not _NEVER_LABELS.fullmatch(c)]
+    if found["label"] is None and others and "label" not in {*settled, *chosen}:
+        raise DataError(
+            f"it has no label among the columns {listed(present)}; name the right one with "
+            "columns={'label': ...}, or pass columns={'label': None} for unlabelled data"
+        )
+    return Keys(**found)

@@ -1,0 +1,55 @@
+"""One file to read, and the contract that the reader of every format meets."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from episodic.errors import DataError
+from episodic.readers.layout import Layout, PathFields
+from episodic.readers.listing import Status, status_of
+
+
+class File(NamedTuple):
+    """A file as it was listed. `number` is its place among the corpus's files."""
+
+    number: int
+    path: str
+    parts: tuple[str, ...]
+    name: str
+    status: Status
+    layout: Layout
+    encoding: str
+    shown_as: str
+
+    def sample_fields(self) -> PathFields:
+        return self.layout.of_sample(self.parts, self.name)
+
+    def table_fields(self) -> PathFields:
+        return self.layout.of_table(self.parts, self.name)
+
+    def check_unchanged(self, stream: IO[Any]) -> None:
+        """Refuse what was just read if it is not what was listed."""
+        if status_of(os.fstat(stream.fileno())) != self.status:
+            raise SourceChangedError(self.path)
+
+
+class SourceChangedError(Exception):
+    """A file changed during the build. That spoils the build, not just the file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The arguments of `load` that decide how files are read."""
+
+    columns: dict[str, str | None]
+    layout: str | None
+    encoding: str
+    augmented: bool
+
+
+# A line number (0 for a whole file), the row or what is wrong with it, and what the path says.
+Row = tuple[int, object | DataError, PathFields]
+
+# A reader yields a bad row as an error and goes on. It raises if the rest of the file is lost.
+Reader = Callable[[File, ReadOptions], Iterator[Row]]

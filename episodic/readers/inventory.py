@@ -1,0 +1,140 @@
+"""Take stock of the data given to `load`: which files there are, and whether they changed."""
+
+import os
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from episodic.errors import DataError, EpisodicError, listed
+from episodic.names import split_name
+from episodic.readers.files import File, ReadOptions
+from episodic.readers.formats import READERS, data_files
+from episodic.readers.layout import Layout
+from episodic.readers.listing import Folder, list_folders
+from episodic.readers.memory import spool
+from episodic.rng import Words, key, words
+
+IN_MEMORY = "the samples passed in"
+
+Samples = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+Data = Samples | Mapping[str, Samples]
+
+
+@dataclass(frozen=True)
+class Root:
+    """One path, or one collection of samples, with the files that it comes to.
+
+    Attributes:
+        origin: What identifies it from one load to the next: its path, or its content's digest.
+        in_memory: Whether its file is only a temporary copy of Python objects.
+    """
+
+    origin: str
+    in_memory: bool
+    folders: list[Folder]
+    layout: Layout
+
+    def digest(self) -> str:
+        if self.in_memory:
+            return self.origin
+        digest = xxhash.xxh3_128()
+        for folder in self.folders:
+            digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
+            digest.update(repr(list(folder.files.values())).encode())
+        return digest.hexdigest()
+
+
+def take_stock(data: Data, options: ReadOptions, scratch: Path) -> list[Root]:
+    """Return the roots of `data`. Samples in memory are written to `scratch`."""
+    by_split = data.items() if isinstance(data, Mapping) else [(None, data)]
+    return [
+        _root(samples, None if split is None else split_name(split), options, scratch / str(number))
+        for number, (split, samples) in enumerate(by_split)
+    ]
+
+
+def _root(samples: Any, split: str | None, options: ReadOptions, scratch: Path) -> Root:
+    if not isinstance(samples, str | os.PathLike):
+        if not isinstance(samples, Iterable) or isinstance(samples, Mapping | bytes):
+            raise EpisodicError(
+                f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
+                "or a mapping from splits to either."
+            )
+        digest = spool(samples, copy := scratch.with_suffix(".jsonl"))
+        folders = list_folders(copy)
+        return Root(digest, True, folders, Layout.of(folders, None, split, alone=True))
+
+    path = Path(samples).expanduser().absolute()
+    alone = not path.is_dir()
+    folders = data_files(list_folders(path), options.layout, alone)
+    layout = Layout.of(folders, options.layout, split, alone)
+    if not options.augmented:
+        folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
+    if not folders:
+        matching = f" that match layout={options.layout!r}" if options.layout else ""
+        raise DataError(
+            f"Found no data files{matching} at {str(path)!r}. "
+            f"Their names must end in one of {listed(READERS)}."
+        )
+    return Root(str(path.parent.resolve() / path.name), False, folders, layout)
+
+
+class Inventory:
+    """The files of all roots, numbered in reading order."""
+
+    def __init__(self, roots: list[Root], encoding: str) -> None:
+        self._encoding = encoding
+        self._folders = [(root, folder) for root in roots for folder in root.folders]
+        self._starts = [0, *accumulate(len(folder.files) for _, folder in self._folders)]
+        self._names = [name for _, folder in self._folders for name in folder.files]
+        statuses = chain.from_iterable(folder.files.values() for _, folder in self._folders)
+        # Through Python's hash, which folds inodes and times of any size or sign into 64 bits.
+        numbers = map(hash, chain.from_iterable(statuses))
+        self._statuses = np.fromiter(numbers, np.int64).reshape(-1, 4)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, number: int) -> File:
+        root, folder = self._folders[bisect_right(self._starts, number) - 1]
+        name = self._names[number]
+        path = folder.path + os.sep + name
+        encoding, shown = ("utf-8", IN_MEMORY) if root.in_memory else (self._encoding, path)
+        return File(
+            number, path, folder.parts, name, folder.files[name], root.layout, encoding, shown
+        )
+
+    def relative_paths(self) -> list[str]:
+        paths: list[str] = []
+        for root, folder in self._folders:
+            prefix = "/".join((*folder.parts, ""))
+            paths += [IN_MEMORY] if root.in_memory else [prefix + name for name in folder.files]
+        return paths
+
+    def stamps(self) -> Words:
+        """Return a number per file that is the same only while the file gives the same records."""
+        places = [
+            key(root.origin, root.layout, ascii(folder.parts)) for root, folder in self._folders
+        ]
+        stamps = np.concatenate(places).repeat(np.diff(self._starts))
+        names = "\0".join(self._names).encode(errors="surrogatepass").split(b"\0")
+        stamps ^= np.fromiter(map(xxhash.xxh3_64_intdigest, names), np.uint64)
+        for column in self._statuses.T:
+            stamps = words(stamps, column)
+        return stamps
+
+    def wait_for_clock(self) -> None:
+        """Wait until any further change to a file is sure to get a new time stamp.
+
+        File systems keep time in ticks, and a second change within a tick would go unnoticed.
+        """
+        changed = self._statuses[:, 2]
+        tick = 0.02 if (changed % 10**9).any() else 2.0
+        time.sleep(min(max(changed.max() / 1e9 + tick - time.time(), 0), tick))

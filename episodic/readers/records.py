@@ -1,0 +1,193 @@
+"""Turn rows, from whatever format, into checked records. Every reader ends here."""
+
+import math
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import orjson
+from xxhash import xxh3_64_intdigest
+
+from episodic.errors import DataError
+from episodic.names import name_of, natural_order, split_name
+from episodic.readers.fields import NATIVE_TEXT, Keys, find_keys
+from episodic.readers.layout import PathFields
+
+MAX_SAMPLE_BYTES = 8 * 2**20
+TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sample; split it up"
+
+# The form of a teacher's vector: its width (0 if there is none), or its class names.
+Form = int | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A sample or file that could not be used. `line` is None if that is the whole file."""
+
+    file: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.reason}"
+
+
+class Cell(NamedTuple):
+    """What the samples of one class of one task in one split have in common."""
+
+    split: str
+    teacher: str | None
+    language: str | None
+    label: str | None
+    form: Form
+
+
+class Record(NamedTuple):
+    """One sample. `cell` numbers the cells of its chunk; `file` numbers the corpus's files."""
+
+    text: str
+    text_pair: str | None
+    identity: int
+    cell: int
+    group: str
+    vector: bytes
+    augmented: bool
+    file: int
+    line: int
+
+
+@dataclass
+class Records:
+    """A chunk of records in the making.
+
+    Attributes:
+        columns: The user's `columns=`.
+        keep_augmented: Whether augmented copies were asked for.
+    """
+
+    columns: Mapping[str, str | None]
+    keep_augmented: bool
+    items: list[tuple[Any, ...]] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    rejected: list[tuple[int, Rejected]] = field(default_factory=list)
+    # Rows repeat the same columns and the same few names, so each is worked out once.
+    _keys: dict[object, tuple[Keys, dict[str, Any]]] = field(default_factory=dict)
+    _cell_numbers: dict[object, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def values(self, name: str) -> list[Any]:
+        """Return one field of `Record` for every record."""
+        position = Record._fields.index(name)
+        return [item[position] for item in self.items]
+
+    def add(self, row: object, path_fields: PathFields, file: int, line: int) -> None:
+        """Add a row, or raise `DataError` with what is wrong with it."""
+        if not isinstance(row, dict):
+            raise DataError(f"a sample must be an object with a text, not {_kind(row)}")
+        known = self._keys.get(signature := (path_fields, *row))
+        if known is None:
+            keys = find_keys(row, self.columns, dict(path_fields.fixed))
+            known = self._keys[signature] = keys, dict(path_fields.implied + path_fields.fixed)
+        keys, path = known
+        get = row.get
+
+        augmented = path.get("augmented") or (keys.augmented and _is_true(row[keys.augmented]))
+        if augmented and not self.keep_augmented:
+            return
+        text, pair = _texts(row[keys.text], get(keys.text_pair), keys.text == NATIVE_TEXT)
+        # The byte 0xFF is never part of UTF-8, so no single text can pass for a pair.
+        content = text.encode() if pair is None else text.encode() + b"\xff" + pair.encode()
+        if len(content) > MAX_SAMPLE_BYTES:
+            raise DataError(TOO_LARGE)
+        vector, form = _vector(row[keys.teacher_encoding]) if keys.teacher_encoding else (b"", 0)
+        group = get(keys.group, path.get("group"))
+        group = "" if group is None else _name("group", group) or ""
+
+        label = get(keys.label, path.get("label"))
+        # The type is there because True == 1.
+        names = signature, get(keys.split), get(keys.teacher), get(keys.language), form
+        try:
+            cell = self._cell_numbers[names, label, type(label)]
+        except (KeyError, TypeError):
+            split, teacher, language, name = (
+                _name(field, get(getattr(keys, field), path.get(field)))
+                for field in ("split", "teacher", "language", "label")
+            )
+            cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
+            self.cells.append(Cell(split_name(split), teacher, language, name, form))
+        identity = xxh3_64_intdigest(content)
+        self.items.append((text, pair, identity, cell, group, vector, bool(augmented), file, line))
+
+
+def _kind(value: object) -> str:
+    kinds = {list: "a list", dict: "an object", str: "a text", bool: "true or false"}
+    return "null" if value is None else kinds.get(type(value), "a number")
+
+
+def _name(field: str, value: object) -> str | None:
+    try:
+        name = name_of(value)
+        (name or "").encode()
+    except DataError:
+        raise DataError(f"its {field} must be one text or number, not {_kind(value)}") from None
+    except UnicodeEncodeError:
+        raise DataError(f"its {field} {value!r} is not valid Unicode; rename it") from None
+    return name
+
+
+def _is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "1", "1.0", "yes")
+
+
+def _texts(text: object, pair: object, is_native: bool) -> tuple[str, str | None]:
+    if not isinstance(text, str):
+        cause = "missing" if text is None else f"{_kind(text)}; put it in quotes"
+        raise DataError(f"its text is {cause}")
+    if not text or text.isspace():
+        raise DataError("its text is empty")
+    if pair is not None:
+        if not isinstance(pair, str):
+            raise DataError(f"its second text is {_kind(pair)}; put it in quotes")
+        if pair.strip():
+            return text, pair
+    if is_native and "[SEP]" in text:
+        halves = [half.strip() for half in text.split("[SEP]")]
+        if len(halves) != 2 or not all(halves):
+            raise DataError("[SEP] must stand once, between two texts")
+        return halves[0], halves[1]
+    return text, None
+
+
+def _vector(encoding: Any) -> tuple[bytes, Form]:
+    """Return a teacher's numbers as float32, in natural class order if they have names."""
+    names = None
+    try:
+        if isinstance(encoding, str):
+            encoding = orjson.loads(encoding) if encoding.strip() else None
+        if encoding is None:
+            return b"", 0
+        if isinstance(encoding, dict):
+            keys, names = _class_order(tuple(encoding))
+            encoding = [encoding[key] for key in keys]
+        numbers = array("f", encoding)
+    except (TypeError, OverflowError, orjson.JSONDecodeError):
+        raise DataError(
+            "its teacher_encoding must be a list of numbers, or an object of class names and "
+            "numbers, with no NaN or null"
+        ) from None
+    if not math.isfinite(sum(numbers)):
+        raise DataError("its teacher_encoding holds NaN or infinity; compute it again")
+    return numbers.tobytes(), names or len(numbers)
+
+
+@lru_cache(maxsize=64)
+def _class_order(keys: tuple[str, ...]) -> tuple[list[str], tuple[str, ...]]:
+    names = {name_of(key) or "": key for key in keys}
+    if len(names) < len(keys):
+        raise DataError("its teacher_encoding names a class twice")
+    ordered = tuple(sorted(names, key=natural_order))
+    return [names[name] for name in ordered], ordered

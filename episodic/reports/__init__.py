@@ -1,0 +1,1 @@
+"""Descriptions of corpora and episodes, for people to read."""

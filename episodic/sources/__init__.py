@@ -1,0 +1,1 @@
+"""What users index: each source joins a plan to the gather."""

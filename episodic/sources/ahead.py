@@ -1,0 +1,58 @@
+"""Plan ahead of a reader who moves in even strides, since NumPy is fast only in bulk."""
+
+from collections.abc import Callable
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from episodic.rng import Ints
+
+# A block this size still fits the processor's cache, and hides the cost of each NumPy call.
+BLOCK_ROWS = 16_384
+GROWTH = 8
+
+
+class Planned(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+
+Plan = TypeVar("Plan", bound=Planned)
+
+
+class _Block(NamedTuple):
+    start: int
+    stride: int
+    length: int
+    requests: int
+    plan: object
+
+
+class ReadAhead(Generic[Plan]):
+    """Keeps the last block of plans. It changes how soon an item comes, never what it is.
+
+    A request plans only itself unless it continues the stride of those before, so random access
+    wastes nothing, and neither does a rank that sees every eighth batch.
+    """
+
+    def __init__(self) -> None:
+        self._block = _Block(0, 1, 0, 0, None)
+
+    def find(self, start: int, length: int, make: Callable[[Ints], Plan]) -> tuple[Plan, int]:
+        """Return a plan that holds `length` items from `start`, and their place in it."""
+        first, stride, held_length, requests, held = self._block
+        request, off_stride = divmod(start - first, stride)
+        on_course = length == held_length and not off_stride
+        plan: Plan = held  # type: ignore[assignment]
+        if on_course and 0 <= request < requests:
+            return plan, request * length
+        if on_course and request == requests:
+            requests = min(GROWTH * requests, BLOCK_ROWS * requests // (plan.rows + 1) + 1)
+        else:
+            requests, stride = 1, min(max(start - first, length), 2**31)
+        indices = np.arange(start, start + length)
+        if requests > 1:
+            indices = (stride * np.arange(requests)[:, None] + indices).ravel()
+        plan = make(indices)
+        self._block = _Block(start, stride, length, requests, plan)
+        return plan, 0

@@ -1,0 +1,167 @@
+"""`Episodes`: a seeded stream of few-shot episodes, any of which can be had by its index."""
+
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from torch.utils._pytree import tree_map
+
+from episodic.errors import EpisodicError, whole_number
+from episodic.plans import weights
+from episodic.plans.options import EpisodeOptions, gold_flags, make_plan
+from episodic.plans.table import Skipped
+from episodic.plans.weights import Weights
+from episodic.protocols import Fixed, Protocol, Ranges, Span
+from episodic.rng import digest
+from episodic.sources.ahead import ReadAhead
+from episodic.sources.episode_blocks import EpisodeBlock, Maker
+from episodic.store.corpus import Corpus
+from episodic.store.selecting import names_in
+from episodic.tensors.episodes import Episode, EpisodeBatch
+from episodic.tensors.gather import Gather
+from episodic.tensors.logits import TeacherLogits
+
+# Indices are 64-bit, with room to plan ahead.
+INDEX_LIMIT = 2**62
+
+
+class Episodes:
+    """Episodes of one split. `episodes[i]` is always the same episode, and always as quick.
+
+    Args:
+        corpus: The samples.
+        split: The split to draw from. It may be left out if the corpus has only one.
+        ways: Classes per episode: a number, `"all"`, or a range `(low, high)`.
+        shots: Support samples per class: a number or a range.
+        queries: Query samples per class: a number, a range, or `"all"` for the rest.
+        protocol: A rule for shapes, in place of `ways`, `shots` and `queries`.
+        seed: Chooses the stream.
+        count: How many episodes there are. Without it they are endless.
+        pools: The share of each class set aside for support. The rest serves only as queries.
+        task_weights: `"size"`, `"sqrt"`, `"log"`, a power of the size, or a mapping by name.
+        class_weights: The same, for the classes within a task.
+        gold_tasks: Tasks whose targets are their labels, whatever their teacher says.
+        gold_share: The chance that an episode comes evenly from the gold tasks, not from all.
+        shuffle_labels: If false, labels follow the task's class order, for a shared head.
+        small: `"skip"` leaves out tasks and classes that are too small and lists them in `skipped`.
+        pad_to: Widths are rounded up to a multiple of this. `max_length` gives one fixed width.
+    """
+
+    stackable = True
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        split: str | None = None,
+        *,
+        ways: Span | Literal["all"] | None = None,
+        shots: Span | None = None,
+        queries: Span | Literal["all"] | None = None,
+        protocol: Protocol | None = None,
+        seed: int = 0,
+        count: int | None = None,
+        pools: float | None = None,
+        task_weights: Weights = None,
+        class_weights: Weights = None,
+        gold_tasks: Iterable[str] | None = None,
+        gold_share: float = 0.0,
+        shuffle_labels: bool = True,
+        small: Literal["raise", "skip"] = "raise",
+        pad_to: int | None = None,
+    ) -> None:
+        if not isinstance(corpus, Corpus):
+            raise EpisodicError(f"Episodes needs a corpus from episodic.load, not {corpus!r:.80}.")
+        if protocol is None and not (ways is None or shots is None or queries is None):
+            protocol = Ranges(ways=ways, shots=shots, queries=queries)
+        elif not isinstance(protocol, Protocol) or (ways, shots, queries) != (None, None, None):
+            raise EpisodicError("Give all of ways=, shots= and queries=, or else protocol= alone.")
+        self.corpus = corpus
+        self.count = None if count is None else whole_number("count", count)
+        self.options = EpisodeOptions(
+            split=corpus.view.split_named(split),
+            protocol=protocol,
+            seed=whole_number("seed", seed, least=None),
+            pools=pools,
+            task_weights=weights.checked("task_weights", task_weights),
+            class_weights=weights.checked("class_weights", class_weights),
+            gold_tasks=None if gold_tasks is None else sorted(set(names_in("task", gold_tasks))),
+            gold_share=gold_share,
+            shuffle_labels=bool(shuffle_labels),
+            small=small,
+        )
+        self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        view, options = self.corpus.view, self.options
+        store, is_gold = view.store, gold_flags(view, options)
+        named = np.array([task.name in (options.gold_tasks or ()) for task in store.tasks])
+        self._maker = Maker(
+            store=store,
+            plan=make_plan(view, options, is_gold),
+            gather=Gather(store, self._pad_to),
+            logits=TeacherLogits(store, named) if store.has_teacher else None,
+            is_gold=is_gold.tolist(),
+        )
+        self._ahead: ReadAhead[EpisodeBlock] = ReadAhead()
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """The `task`, `label` and `reason` of everything that `small="skip"` left out."""
+        return list(self._maker.plan.table.skipped)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the samples and the settings."""
+        protocol, seed = self.options.protocol, self.options.seed
+        rule = "Ranges" if type(protocol) is Fixed else type(protocol).__name__, vars(protocol)
+        options = {**vars(self.options), "protocol": rule, "seed": str(seed)}
+        return digest("episodes", self.corpus.fingerprint, options, self.count)
+
+    def __getitem__(self, index: int) -> Episode:
+        index = operator.index(index)
+        limit = INDEX_LIMIT if self.count is None else self.count
+        if self.count and -self.count <= index < 0:
+            index += self.count
+        if not 0 <= index < limit:
+            raise IndexError(f"There is no episode {index}: they run from 0 to {limit - 1}.")
+        block, place = self._ahead.find(index, 1, self._maker.block)
+        return block.episode(place)
+
+    def __iter__(self) -> Iterator[Episode]:
+        return map(self.__getitem__, itertools.islice(itertools.count(), self.count))
+
+    def __len__(self) -> int:
+        if self.count is None:
+            raise TypeError("These episodes are endless. Pass count= to give them a length.")
+        return self.count
+
+    def __bool__(self) -> bool:
+        return self.count != 0
+
+    def __repr__(self) -> str:
+        options = self.options
+        count = "endless" if self.count is None else f"{self.count:,}"
+        return f"<Episodes of split {options.split!r}: {count}, {options.protocol}, seed {options.seed}>"
+
+    def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Episode | EpisodeBatch:
+        """Return episodes for a `Loader`. Every epoch has the same ones."""
+        block, place = self._ahead.find(indices.start, len(indices) or 1, self._maker.block)
+        if stack:
+            return block.batch(place, place + len(indices), len(step))
+        episode = block.episode(place)
+        if indices:
+            return episode
+        return replace(tree_map(lambda tensor: tensor[:0], episode), index=-1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The plan refers to the store's mapped columns, which must not be copied.
+        return {k: v for k, v in vars(self).items() if k not in ("_maker", "_ahead")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._prepare()

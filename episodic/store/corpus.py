@@ -1,0 +1,164 @@
+"""`Corpus`: a read-only view of a store."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from episodic.errors import EpisodicError, counted, listed, one_of, unknown, whole_number
+from episodic.readers.records import Rejected
+from episodic.rng import Ints
+from episodic.store.format import Store
+from episodic.store.saving import save_view
+from episodic.store.selecting import names_in, selected
+from episodic.store.splitting import WAYS_TO_SPLIT, divided, warn_of_divided_groups
+from episodic.store.view import View
+
+Share = float | Iterable[str | int] | None
+
+
+class Corpus:
+    """Samples that were read and encoded once. Get one from `load` or `open_store`.
+
+    Sample ids count from 0 in file order, and a sample keeps its id in every view. A corpus
+    pickles as the path of its store.
+    """
+
+    def __init__(self, of: Store | View) -> None:
+        self.view = View(of) if isinstance(of, Store) else of
+
+    def __len__(self) -> int:
+        return self.view.size
+
+    def __repr__(self) -> str:
+        sizes = (f"{split!r}: {self.view.cell_counts(split).sum():,}" for split in self.splits)
+        tasks = len(self._task_numbers(None))
+        return f"<Corpus of {counted(len(self), 'sample')} in {counted(tasks, 'task')}; {', '.join(sizes)}>"
+
+    @property
+    def splits(self) -> list[str]:
+        """The names of the splits. A corpus without any has the one split `"all"`."""
+        return list(self.view.splits)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the samples and their encoding, whatever their files and order."""
+        return self.view.fingerprint
+
+    @property
+    def path(self) -> Path:
+        """The folder of the store."""
+        return self.view.store.path
+
+    @property
+    def rejected(self) -> list[Rejected]:
+        """The `file`, `line` and `reason` of everything that `on_error="skip"` left out."""
+        return list(self.view.store.rejected)
+
+    def tasks(self, split: str | None = None) -> list[str]:
+        """Return the names of the tasks in `split`, or in any."""
+        return [self.view.store.tasks[number].name for number in self._task_numbers(split)]
+
+    def classes(self, split: str | None = None, task: str | None = None) -> list[str]:
+        """Return the classes that `task` has in `split`, in order of class number."""
+        return list(self.class_sizes(split, task))
+
+    def class_sizes(self, split: str | None = None, task: str | None = None) -> dict[str, int]:
+        """Return how many samples each of `classes(split, task)` has."""
+        store, counts = self.view.store, self._cell_counts(split)
+        numbers = dict(zip(self.tasks(split), self._task_numbers(split), strict=True))
+        if task is None and len(numbers) > 1:
+            raise EpisodicError(f"The corpus has the tasks {listed(numbers)}. Name one.")
+        if task is not None and task not in numbers:
+            raise EpisodicError(unknown("task", task, numbers))
+        number = next(iter(numbers.values())) if task is None else numbers[task]
+        cells = (store.cells["task"] == number) & (store.cells["class"] >= 0) & (counts > 0)
+        classes, places = np.unique(store.cells["class"][cells], return_inverse=True)
+        sizes = np.bincount(places, counts[cells])
+        order = store.class_numbers[classes].argsort()
+        return {store.class_names[classes[place]]: int(sizes[place]) for place in order}
+
+    def sample_ids(self, split: str | None = None) -> Ints:
+        """Return the ids of the samples in `split`, or in any, in file order."""
+        return self.view.rows(split and self.view.split_named(split))
+
+    def texts(self, sample_ids: Any) -> list[str | tuple[str, str]]:
+        """Return the text of each sample, or both texts of a pair.
+
+        `sample_ids` is a sequence, an array or a tensor of one dimension.
+        """
+        store = self.view.store
+        rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else list(sample_ids))
+        if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+            raise EpisodicError("sample_ids must be a flat sequence of integers.")
+        if wrong := rows[(rows < 0) | (rows >= store.size)].tolist():
+            raise EpisodicError(
+                f"Sample ids run from 0 to {store.size - 1}, unlike {listed(wrong)}."
+            )
+        rows = rows.astype(np.int64)
+        both = zip(store.strings("text", rows), store.strings("text_pair", rows), strict=True)
+        return [(text, pair) if pair else text for text, pair in both]
+
+    def select(self, **field_values: Any) -> "Corpus":
+        """Return the samples that match on every field given.
+
+        The fields are `split`, `task`, `teacher`, `language`, `label` and `group`. Each takes
+        one value or several, as in `corpus.select(language=["de", "fr"])`.
+        """
+        wanted = {field: names_in(field, values) for field, values in field_values.items()}
+        return Corpus(self.view.then(partial(selected, wanted=wanted)))
+
+    def split(
+        self,
+        by: Literal["class", "task", "language", "group", "sample"],
+        *,
+        train: Share = None,
+        val: Share = None,
+        test: Share = None,
+        seed: int = 0,
+        merge: bool = False,
+    ) -> "Corpus":
+        """Return the corpus divided into `train`, `val` and `test`.
+
+        Args:
+            by: What goes to one part as a whole. `"sample"` divides each class in proportion,
+                and keeps groups and equal texts together.
+            train: A fraction or a list of names. Fractions share what the lists leave.
+            val: The same.
+            test: The same.
+            seed: Decides what the fractions get.
+            merge: Whether splits that the corpus already has may be pooled.
+        """
+        one_of("by", by, WAYS_TO_SPLIT)
+        if len(self.splits) > 1 and not merge:
+            raise EpisodicError(
+                f"The corpus is already split into {listed(self.splits)}. Divide one of them, as "
+                'in corpus.select(split="train").split(...), or pool them with merge=True.'
+            )
+        parts = {
+            name: float(share or 0) if isinstance(share, Real | None) else names_in(by, share)
+            for name, share in (("train", train), ("val", val), ("test", test))
+        }
+        seed = whole_number("seed", seed, least=None)
+        view = self.view.then(partial(divided, by=by, parts=parts, seed=seed))
+        warn_of_divided_groups(view, by)
+        return Corpus(view)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write these samples as a store of their own, for `open_store`."""
+        save_view(self.view, Path(path).expanduser().resolve())
+
+    def _cell_counts(self, split: str | None) -> Ints:
+        return self.view.cell_counts(split and self.view.split_named(split))
+
+    def _task_numbers(self, split: str | None) -> list[int]:
+        return np.unique(self.view.store.cells["task"][self._cell_counts(split) > 0]).tolist()
+
+
+def open_store(path: str | os.PathLike[str]) -> Corpus:
+    """Open a corpus written by `Corpus.save`. Neither its files nor its tokenizer are needed."""
+    return Corpus(Store(Path(path).expanduser().resolve()))

@@ -1,0 +1,134 @@
+"""`load`: from the user's data to a corpus, through the cache."""
+
+import codecs
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from episodic.encoders.contract import Encoder
+from episodic.encoders.text import NoEncoder, TextEncoder
+from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
+from episodic.names import name_of
+from episodic.readers.fields import check_mapping
+from episodic.readers.files import ReadOptions
+from episodic.readers.inventory import Data, Inventory, Root, take_stock
+from episodic.rng import digest
+from episodic.store.build import Recipe, build
+from episodic.store.cache import cache_folder, open_or_build
+from episodic.store.corpus import Corpus
+from episodic.store.format import FORMAT_VERSION, is_store
+from episodic.store.tasks import TeacherOptions
+
+
+def load(
+    data: Data,
+    tokenizer: Any = None,
+    *,
+    max_length: int | None = 128,
+    columns: Mapping[str, str | None] | None = None,
+    layout: str | None = None,
+    encoder: Encoder | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    teacher_classes: Mapping[str, Sequence[str]] | None = None,
+    teacher_values: Literal["logits", "probabilities"] | None = None,
+    augmented: bool = False,
+    encoding: str = "utf-8",
+    workers: int | None = None,
+    rebuild: bool = False,
+    progress: bool | None = None,
+) -> Corpus:
+    """Return the corpus of `data`, reusing its store if files and settings are unchanged.
+
+    Args:
+        data: A file or folder, an iterable of dicts, or a mapping from splits to either.
+        tokenizer: A Hugging Face tokenizer, or its name or folder. It is never changed.
+        max_length: The most tokens a sample keeps, special ones included. None keeps all.
+        columns: Our field names to the file's, as in `{"text": "sentence"}`.
+        layout: Fields to read from paths, as in `"{language}/{label}/*.json"`.
+        encoder: Turns records into columns, in place of `tokenizer`.
+        cache_dir: Where stores are kept. The default is `$EPISODIC_CACHE`, else the user's cache.
+        on_error: `"skip"` leaves bad samples out and lists them in `corpus.rejected`.
+        teacher_classes: For each teacher, the class of each column of its vectors.
+        teacher_values: What vectors in [0, 1] that do not sum to 1 are.
+        augmented: Whether to include the copies in `aug/` folders.
+        encoding: The encoding of text files.
+        workers: How many threads read files.
+        rebuild: Whether to build the store again even if nothing changed.
+        progress: Whether to show a progress bar. The default is to show one on a terminal.
+    """
+    one_of("on_error", on_error, ("raise", "skip"))
+    one_of("teacher_values", teacher_values, (None, "logits", "probabilities"))
+    check_mapping(columns or {})
+    if tokenizer is not None and encoder is not None:
+        raise EpisodicError("Pass tokenizer= or encoder=, not both: a tokenizer is an encoder.")
+    if workers is not None:
+        workers = whole_number("workers", workers, least=1)
+    if isinstance(data, str | os.PathLike) and is_store(Path(data)):
+        raise EpisodicError(f"{os.fspath(data)!r} is a built store. Open it with open_store.")
+    reading = ReadOptions(
+        columns=dict(columns or {}), layout=layout, encoding=_codec(encoding), augmented=augmented
+    )
+    teacher = TeacherOptions(classes=_class_lists(teacher_classes or {}), values=teacher_values)
+    cache = cache_folder(cache_dir)
+
+    with TemporaryDirectory(prefix="episodic-") as scratch:
+        roots = take_stock(data, reading, Path(scratch))
+        _refuse_cache_within(roots, cache)
+        if encoder is None:
+            encoder = NoEncoder() if tokenizer is None else TextEncoder(tokenizer, max_length)
+        recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)
+        origins = [(printable(root.origin), root.layout.split) for root in roots]
+        shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
+
+        def build_into(folder: Path) -> None:
+            files = Inventory(roots, reading.encoding)
+            about: dict[str, object] = {"origins": [origin for origin, _ in origins]}
+            build(folder, files, recipe, about=about, workers=workers, progress=progress)
+
+        path = shelf / digest([root.digest() for root in roots])
+        corpus = Corpus(open_or_build(path, build_into, rebuild=rebuild))
+
+    if on_error == "skip" and corpus.rejected:
+        warnings.warn(
+            f"Left out {counted(len(corpus.rejected), 'bad sample')}; see corpus.rejected. "
+            f"The first is {printable(str(corpus.rejected[0]))}.",
+            stacklevel=2,
+        )
+    return corpus
+
+
+def _codec(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise EpisodicError(
+            f'There is no encoding {encoding!r}. Try "cp1252" or "utf-16".'
+        ) from None
+
+
+def _class_lists(teacher_classes: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    example = 'as in {"my-teacher": ["negative", "positive"]}'
+    if not isinstance(teacher_classes, Mapping):
+        raise EpisodicError(f"teacher_classes must map each teacher to its classes, {example}.")
+    lists = {}
+    for teacher, classes in teacher_classes.items():
+        names = [name_of(name) or "" for name in classes]
+        if isinstance(classes, str | set | Mapping) or len(set(names) - {""}) < len(names):
+            raise EpisodicError(
+                f"teacher_classes[{teacher!r}] must list distinct names in order, {example}."
+            )
+        lists[name_of(teacher) or ""] = names
+    return lists
+
+
+def _refuse_cache_within(roots: list[Root], cache: Path) -> None:
+    for root in roots:
+        if not root.in_memory and cache.is_relative_to(Path(root.origin).resolve()):
+            raise EpisodicError(
+                f"The cache {str(cache)!r} lies inside the data folder {root.origin!r}, which is "
+                "never written to. Pass a cache_dir outside it."
+            )

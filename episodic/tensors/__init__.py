@@ -1,0 +1,1 @@
+"""Row numbers to padded tensors, and the containers that hold them."""

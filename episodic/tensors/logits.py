@@ -1,0 +1,73 @@
+"""Look up teachers' logits for the drawn classes, so that one softmax serves every task."""
+
+import numpy as np
+
+from episodic.columns import Array
+from episodic.plans.draws import Draw
+from episodic.rng import Ints
+from episodic.store.format import Store
+from episodic.store.teacher import Kind
+
+# The logit of probability 0. It is finite, so that products with 0 stay free of NaN.
+FLOOR = np.float32(-10_000)
+
+
+class TeacherLogits:
+    """The logits of one store. `labels_only` marks the tasks whose vectors are to be ignored."""
+
+    def __init__(self, store: Store, labels_only: Array) -> None:
+        self._tasks = store.tasks
+        self._values = store.arrays["teacher_encoding"]
+        self._offsets = store.arrays["teacher_encoding.offsets"]
+        kinds = np.array([task.kind for task in store.tasks])
+        ordered = np.array([task.columns is not None for task in store.tasks])
+        self._unordered = ~ordered & ~labels_only & (kinds != Kind.NONE)
+        self._any_unordered = bool(self._unordered.any())
+        self._widths = np.array([task.width for task in store.tasks]) * (ordered & ~labels_only)
+        self._is_logits = kinds == Kind.LOGITS
+        # With these, every value that is looked up can be served as it is.
+        class_widths = self._widths[store.task_of_class]
+        self._plain = self._is_logits & (self._widths > 0)
+        self._plain[store.task_of_class[store.class_numbers >= class_widths]] = False
+        self._plain[store.cells["task"][store.cells["taught"] < store.cells["count"]]] = False
+
+    def why_not(self, tasks: Ints) -> str | None:
+        """Return why some of `tasks` have no logits, if that is so."""
+        if not self._any_unordered or not self._unordered[tasks].any():
+            return None
+        task = self._tasks[tasks[self._unordered[tasks]][0]]
+        return (
+            f"Nothing says which of the {task.width} numbers in the teacher_encoding of task "
+            f"{task.name!r} belongs to which class. Give the order to load, as in "
+            f"teacher_classes={{{task.teacher or task.name!r}: [first, second, ...]}}, "
+            "or use the labels."
+        )
+
+    def of(self, draw: Draw, tasks: Ints, columns: Ints, is_full: bool) -> Array:
+        """Return `[rows, ways]` logits.
+
+        Args:
+            draw: The rows.
+            tasks: The task of each segment.
+            columns: `[segments, ways]`: the class number of each label, or -1 past the last.
+            is_full: Whether `columns` has no -1.
+        """
+        counts = draw.offsets[1:] - draw.offsets[:-1]
+        starts = self._offsets.take(draw.rows)
+        places = columns.repeat(counts, 0)
+        places += starts[:, None]
+        logits = self._values.take(places, mode="clip")
+        if not self._plain.take(tasks).all():
+            widths = self._widths[tasks]
+            scored = (columns >= 0) & (columns < widths[:, None])
+            has_vector = self._offsets[1:].take(draw.rows) > starts
+            scored = scored.repeat(counts, 0) & has_vector[:, None]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                logs = np.fmax(np.log(logits), FLOOR)
+            logits = np.where(self._is_logits[tasks].repeat(counts)[:, None], logits, logs)
+            logits = np.where(scored, logits, FLOOR)
+            blank = np.flatnonzero((logits == FLOOR).all(1) & (draw.labels >= 0))
+            logits[blank, draw.labels[blank]] = 0
+        if not is_full:
+            logits[(columns < 0).repeat(counts, 0)] = FLOOR
+        return logits

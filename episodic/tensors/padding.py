@@ -1,0 +1,163 @@
+"""Pad the columns of one axis, straight from their flat arrays.
+
+A sample's padded row is read as one window of the flat array. That also brings along the start
+of the samples after it, which a bit mask then turns into padding. Masks are windows too, of a
+run of ones and a run of zeros, so each column costs a few calls however many rows there are.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from episodic.columns import Array, Axis, Column
+from episodic.rng import Ints
+from episodic.store.format import Store, offsets_name
+
+
+class _Windows(NamedTuple):
+    """For one column and width: every window of its values and of its bit mask."""
+
+    name: str
+    values: Array
+    keep: Array
+    bits: np.dtype[np.unsignedinteger]
+    fill_bits: Array | None
+    stored: np.dtype[np.generic] | None
+    served: np.dtype[np.generic]
+    shape: tuple[int, ...]
+
+
+class Padder:
+    """Turns places in the flat arrays of one axis into padded tensors."""
+
+    def __init__(self, store: Store, axis: Axis, columns: Sequence[Column], multiple: int) -> None:
+        self._store, self._axis, self._multiple = store, axis, multiple
+        self._offsets = store.arrays[offsets_name(axis)]
+        self._ends = self._offsets[1:]
+        self._longest = store.longest[axis.name]
+        constant = store.index["constant"]
+        self._varied = [column for column in columns if column.name not in constant]
+        self._constant = [column for column in columns if column.name in constant]
+        self._fills = {column.name: column.fill for column in columns}
+        if axis.mask:
+            self._fills[axis.mask] = 0
+        ramp = np.arange(2 * self._longest) < self._longest
+        self._ramp = (~ramp if axis.pad_left else ramp).astype(np.int64)
+        self._keep = {c.name: self._bit_ramp(c) for c in self._varied}
+        self._by_width: dict[int, tuple[list[_Windows], Array]] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._fills)
+
+    def locate(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the window of each row's values, the window of its mask, and its length."""
+        starts, ends = self._offsets.take(rows), self._ends.take(rows)
+        lengths = ends - starts
+        if self._axis.pad_left:
+            return ends - self._longest, lengths, lengths
+        return starts, self._longest - lengths, lengths
+
+    def widths(self, lengths: Ints, offsets: Ints, has_empty: bool) -> list[int]:
+        """Return the width that each segment of rows is padded to."""
+        if has_empty:
+            longest = np.maximum.reduceat(np.append(lengths, 0), offsets[:-1]) * (
+                np.diff(offsets) > 0
+            )
+            # Even with no rows, a model needs a width to work with.
+            longest = np.maximum(longest, np.diff(offsets) == 0)
+        else:
+            longest = np.maximum.reduceat(lengths, offsets[:-1])
+        if self._multiple > 1:
+            longest += -longest % self._multiple
+        return longest.tolist()
+
+    def cut(self, width: int) -> slice:
+        """Return the positions of a wider row that padding to `width` would have kept."""
+        return slice(-width, None) if self._axis.pad_left else slice(width)
+
+    def pad(
+        self,
+        values_at: Ints,
+        masks_at: Ints,
+        lead: tuple[int, ...],
+        width: int,
+        into: dict[str, Tensor],
+    ) -> None:
+        """Add `[*lead, width, ...]` tensors to `into`, for rows that `locate` found."""
+        if width > self._longest:
+            return self._pad_beyond_longest(values_at, masks_at, lead, width, into)
+        columns, masks = self._by_width.get(width) or self._windows(width)
+        shape = (*lead, width)
+        for name, values, keep, bits, fill_bits, stored, served, trailing in columns:
+            padded = np.ndarray(shape + trailing, bits, values[values_at])
+            kept = np.ndarray(shape + trailing, bits, keep[masks_at])
+            if fill_bits is None:
+                padded &= kept
+            else:
+                padded ^= fill_bits
+                padded &= kept
+                padded ^= fill_bits
+            if stored is not None:
+                padded = padded.view(stored)
+            into[name] = torch.from_numpy(padded.astype(served, copy=False))
+        for column in self._constant:
+            padded = np.zeros(shape + column.shape, column.served_as)
+            if column.fill:
+                padded.fill(column.fill)
+            into[column.name] = torch.from_numpy(padded)
+        if self._axis.mask:
+            into[self._axis.mask] = torch.from_numpy(np.ndarray(shape, np.int64, masks[masks_at]))
+
+    def _pad_beyond_longest(
+        self,
+        values_at: Ints,
+        masks_at: Ints,
+        lead: tuple[int, ...],
+        width: int,
+        into: dict[str, Tensor],
+    ) -> None:
+        # The store's filler lasts only for windows as wide as its longest sample.
+        self.pad(values_at, masks_at, lead, self._longest, into)
+        for name, fill in self._fills.items():
+            narrow = into[name].numpy()
+            wide = np.full((*lead, width, *narrow.shape[len(lead) + 1 :]), fill, narrow.dtype)
+            wide[(slice(None),) * len(lead) + (self.cut(self._longest),)] = narrow
+            into[name] = torch.from_numpy(wide)
+
+    def _bit_ramp(self, column: Column) -> Array:
+        ones = (-self._ramp).astype(f"u{np.dtype(column.dtype).itemsize}")
+        return ones.repeat(prod(column.shape)).reshape(len(ones), -1)
+
+    def _windows(self, width: int) -> tuple[list[_Windows], Array]:
+        columns = []
+        for column in self._varied:
+            stored, keep = np.dtype(column.dtype), self._keep[column.name]
+            fill = np.array(column.fill, stored).view(keep.dtype)
+            columns.append(
+                _Windows(
+                    name=column.name,
+                    values=self._sliding(self._store.arrays[column.name], width),
+                    keep=self._sliding(keep, width),
+                    bits=keep.dtype,
+                    fill_bits=fill if fill else None,
+                    stored=None if stored == keep.dtype else stored,
+                    served=np.dtype(column.served_as),
+                    shape=column.shape,
+                )
+            )
+        if len(self._by_width) > 4096:
+            self._by_width.clear()
+        self._by_width[width] = windows = columns, self._sliding(self._ramp, width)
+        return windows
+
+    def _sliding(self, flat: Array, width: int) -> Array:
+        """Return the windows of `flat` as opaque items, which NumPy copies whole."""
+        step = flat.strides[0]
+        skipped = self._longest - width if self._axis.pad_left else 0
+        count = len(flat) - width - skipped + 1
+        return np.ndarray((count,), f"V{width * step}", flat, skipped * step, (step,))

@@ -1,0 +1,110 @@
+"""`Samples`: padded model inputs with their labels."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import register_pytree_node
+
+from episodic.errors import DataError, EpisodicError
+from episodic.tensors.container import Container
+
+IGNORED = -100  # The label that cross-entropy leaves out.
+TEACHER_LOGITS = "teacher_logits"
+
+
+class About(NamedTuple):
+    """What samples know that is not a tensor.
+
+    Attributes:
+        ways: How many classes the labels choose from.
+        no_logits: Why the teacher's logits cannot be given, if there is a teacher.
+        global_size: For a batch from a `Loader`, the rows of this step on all ranks.
+    """
+
+    ways: int
+    no_logits: str | None = None
+    global_size: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples(Container):
+    """Rows ready for a model. Every input and extra is also an attribute, as in `.input_ids`.
+
+    Shapes begin with `[n]`, or with `[batch, n]` in an `EpisodeBatch`.
+
+    Attributes:
+        inputs: The arguments for `model(**inputs)`.
+        labels: From 0 to ways - 1. Filler and unlabelled rows have -100.
+        sample_ids: Each row's id in the corpus. Filler rows have -1.
+        extras: Further tensors by name, such as `teacher_logits`.
+    """
+
+    inputs: dict[str, Tensor]
+    labels: Tensor
+    sample_ids: Tensor
+    extras: dict[str, Tensor]
+    about: About
+
+    def __getattr__(self, name: str) -> Tensor:
+        fields = self.__dict__
+        for tensors in (fields.get("inputs", ()), fields.get("extras", ())):
+            if name in tensors:
+                return tensors[name]
+        known = ", ".join([*fields.get("inputs", ()), *fields.get("extras", ())]) or "none"
+        raise AttributeError(f"These samples have no {name!r}. Their inputs and extras: {known}.")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        tensors = {**self.inputs, "labels": self.labels, **self.extras}
+        return f"Samples({', '.join(f'{name}={list(t.shape)}' for name, t in tensors.items())})"
+
+    @property
+    def ways(self) -> int:
+        """How many classes the labels choose from; in a batch, the most of any episode."""
+        return self.about.ways
+
+    @property
+    def global_size(self) -> int:
+        """How many rows this step has on all ranks. Sum the losses, then divide by it."""
+        return len(self) if self.about.global_size is None else self.about.global_size
+
+    @property
+    def valid(self) -> Tensor:
+        """Which rows are real rather than filler."""
+        return self.sample_ids >= 0
+
+    @property
+    def teacher_logits(self) -> Tensor | None:
+        """Float32 `[n, ways]` logits in label order, or None if the corpus has no teacher."""
+        if self.about.no_logits:
+            raise DataError(self.about.no_logits)
+        return self.extras.get(TEACHER_LOGITS)
+
+    def targets(self, temperature: float = 1.0) -> Tensor:
+        """Return float32 `[n, ways]` probabilities: the teacher's, or else one-hot labels.
+
+        Filler rows are all zeros, so they add nothing to a summed cross-entropy.
+        """
+        if not temperature > 0:
+            raise EpisodicError(f"temperature must be above 0, not {temperature!r}.")
+        logits = self.teacher_logits
+        if logits is None:
+            classes = torch.arange(self.ways, device=self.labels.device)
+            return (self.labels.unsqueeze(-1) == classes).float()
+        return (logits.float() / temperature).softmax(-1) * self.valid.unsqueeze(-1)
+
+
+def _flatten(samples: Samples) -> tuple[list[Any], About]:
+    return [samples.inputs, samples.labels, samples.sample_ids, samples.extras], samples.about
+
+
+def _unflatten(tensors: Any, about: About) -> Samples:
+    inputs, labels, sample_ids, extras = tensors
+    return Samples(inputs, labels, sample_ids, extras, about)
+
+
+register_pytree_node(Samples, _flatten, _unflatten, serialized_type_name="episodic.Samples")
