@@ -11,8 +11,6 @@ def usual_split(corpus: Corpus) -> str | None:
 
 def usual_ways(corpus: Corpus, split: str | None) -> int:
     """Return 5, or as many classes as the smallest task has."""
-    view = corpus.view
-    classes = np.bincount(
-        view.store.task_of_class[view.class_rows(view.split_named(split)).classes]
-    )
+    rows = corpus.view.class_rows(corpus.view.split_named(split))
+    classes = np.bincount(corpus.view.store.task_of_class[rows.classes[rows.originals > 1]])
     return max(int(classes[classes > 0].min(initial=5)), 2)

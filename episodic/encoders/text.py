@@ -3,8 +3,9 @@
 import copy
 import os
 import threading
+from array import array
 from collections.abc import Iterator
-from itertools import chain, compress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,9 @@ class TextEncoder:
         pad = next(i for i in (tokenizer.pad_token_id, tokenizer.eos_token_id, 0) if i is not None)
         left = tokenizer.padding_side == "left"
         axis = Axis(name="tokens", mask="attention_mask", pad_left=left)
-        self._dtype = "uint16" if len(tokenizer) < 2**16 else "uint32"
+        dtype = "uint16" if len(tokenizer) < 2**16 else "uint32"
         self.columns = [
-            Column(name="input_ids", dtype=self._dtype, axis=axis, fill=pad, served_as="int64"),
+            Column(name="input_ids", dtype=dtype, axis=axis, fill=pad, served_as="int64"),
             Column(name=FULL_LENGTH, dtype="int32"),
         ]
         if self._types:
@@ -77,17 +78,17 @@ class TextEncoder:
 
     def encode(self, records: Records) -> dict[str, Array | Ragged]:
         texts, pairs = records.values("text"), records.values("text_pair")
-        ids, types, full = zip(*self._tokenizer.tokenise(texts, pairs, self._types), strict=True)
-        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
-        flat = np.fromiter(chain.from_iterable(ids), self._dtype, lengths.sum())
-        encoded: dict[str, Array | Ragged] = {
-            "input_ids": Ragged(flat, lengths),
-            FULL_LENGTH: np.array(full),
+        ids, types, lengths, full_lengths = array("I"), bytearray(), [], []
+        for own_ids, own_types, full_length in self._tokenizer.tokenise(texts, pairs, self._types):
+            ids.fromlist(own_ids)
+            types += bytes(own_types or len(own_ids))
+            lengths.append(len(own_ids))
+            full_lengths.append(full_length)
+        return {
+            "input_ids": Ragged(np.asarray(ids), np.array(lengths)),
+            "token_type_ids": Ragged(np.asarray(types), np.array(lengths)),
+            FULL_LENGTH: np.array(full_lengths),
         }
-        if self._types:
-            rows = zip(types, lengths.tolist(), strict=True)
-            encoded["token_type_ids"] = Ragged.of_bytes([bytes(row or size) for row, size in rows])
-        return encoded
 
 
 class _RustTokenizer:

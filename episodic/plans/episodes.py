@@ -70,16 +70,17 @@ class EpisodePlan:
         task = self.task_ends[1:].searchsorted(rng.below(keys, self.task_ends[-1:]), "right")
         classes = self._class_counts.take(task)[:, None]
         asked = self.protocol.draw_ways(classes, dice)
-        is_even = isinstance(asked, int) and asked <= self._fewest_classes
-        if is_even:
-            ways = even_ways(len(keys), asked, len(table.classes))
+        # The number of ways, if every episode is sure to have as many.
+        even = asked if isinstance(asked, int) and asked <= self._fewest_classes else 0
+        if even:
+            ways = even_ways(len(keys), even, len(table.classes))
         else:
             ways = Ways.of(np.minimum(asked, classes).ravel(), len(table.classes))
         slots = ways.slots
 
         way_keys = rng.words(keys.take(slots.owner), slots.rank)
         places = self._classes(way_keys, task, ways)
-        if is_even:
+        if even:
             sizes = table.sizes.take(places).reshape(len(keys), -1)
         else:
             sizes = np.zeros((len(keys), slots.counts.max()), np.int64)
@@ -87,8 +88,8 @@ class EpisodePlan:
         shots, queries = self.protocol.draw_samples(sizes, dice)
 
         tasks, rows = table.tasks.take(task), len(table.rows)
-        if is_even and not table.groups and self._always_afforded(shots, queries):
-            seats = even_seats(len(keys), asked, shots, queries, table.pooled, rows)
+        if even and not table.groups and (sure := self._always_afforded(shots, queries)):
+            seats = even_seats(len(keys), even, *sure, table.pooled, rows)
         else:
             counts = (
                 np.broadcast_to(c, sizes.shape)[slots.owner, slots.rank] for c in (shots, queries)
@@ -130,10 +131,12 @@ class EpisodePlan:
             places = places[np.lexsort((self.label_order[places], slots.owner))]
         return places
 
-    def _always_afforded(self, shots: Counts, queries: Counts) -> bool:
+    def _always_afforded(self, shots: Counts, queries: Counts) -> tuple[int, int] | None:
+        """Return the counts if they are the same for all classes, and every class has them."""
         if not (isinstance(shots, int) and isinstance(queries, int)):
-            return False
-        return shots <= self._needs.shots and queries <= self._needs.queries
+            return None
+        needs = self._needs
+        return (shots, queries) if shots <= needs.shots and queries <= needs.queries else None
 
     def _afforded(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
         """Cut counts down to what each class has. Each side keeps what the protocol needs."""

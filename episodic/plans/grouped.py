@@ -43,7 +43,7 @@ def draw_grouped(
     pending = np.arange(len(wish.episode))
     found: list[tuple[Ints, Ints]] = []
     for attempt in range(ATTEMPTS + 1):
-        episode, place, way_keys, shots, queries = (values[pending] for values in wish)
+        episode, place, way_keys, shots, queries = Wish._make(part[pending] for part in wish)
         start, stop = table.starts[SUPPORT, place], table.stops[SUPPORT, place]
         reach = stop - start
         if attempt < ATTEMPTS:

@@ -1,5 +1,6 @@
 """Cut the reading of many files into chunks of work that any executor can run."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from episodic.readers.records import Records, Rejected
 # Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
 CHUNK_SAMPLES = 1000
 CHUNK_BYTES = 2**20
+SLOW_CHUNK_SECONDS = 0.1
+
+_TURN = threading.Lock()
 
 
 class Chunk(NamedTuple):
@@ -28,7 +32,7 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     small: list[File] = []
     size = 0
     for file in files:
-        is_large = file.status[0] > CHUNK_BYTES
+        is_large = file.size > CHUNK_BYTES
         if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_SAMPLES):
             yield Chunk(partial(_read_files, small, options), len(small))
             small, size = [], 0
@@ -36,7 +40,7 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
             yield from _stretches(file, options)
         else:
             small.append(file)
-            size += file.status[0]
+            size += file.size
     if small:
         yield Chunk(partial(_read_files, small, options), len(small))
 
@@ -55,7 +59,14 @@ def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
 
 
 def _read_files(files: list[File], options: ReadOptions) -> Records:
-    return _records(((file, _rows(file, options)) for file in files), options)
+    # Threads that read cached files at once only fight over the interpreter, so they take turns.
+    # A turn that drags on means slow storage, and there waiting side by side pays.
+    has_turn = _TURN.acquire(timeout=SLOW_CHUNK_SECONDS)
+    try:
+        return _records(((file, _rows(file, options)) for file in files), options)
+    finally:
+        if has_turn:
+            _TURN.release()
 
 
 def _rows(file: File, options: ReadOptions) -> Iterator[Row]:

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.layout import Layout, PathFields
 from episodic.readers.listing import Status, status_of
+
+_READ_BINARY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class File(NamedTuple):
@@ -17,6 +19,7 @@ class File(NamedTuple):
     path: str
     parts: tuple[str, ...]
     name: str
+    size: int
     status: Status
     layout: Layout
     encoding: str
@@ -28,9 +31,21 @@ class File(NamedTuple):
     def table_fields(self) -> PathFields:
         return self.layout.of_table(self.parts, self.name)
 
-    def check_unchanged(self, stream: IO[Any]) -> None:
+    def read_bytes(self) -> bytes:
+        # Four system calls instead of open()'s eight, which shows with a file per sample.
+        descriptor = os.open(self.path, _READ_BINARY)
+        try:
+            content = os.read(descriptor, self.size)
+            while len(content) < self.size and (more := os.read(descriptor, self.size)):
+                content += more
+            self.check_unchanged(descriptor)
+        finally:
+            os.close(descriptor)
+        return content
+
+    def check_unchanged(self, descriptor: int) -> None:
         """Refuse what was just read if it is not what was listed."""
-        if status_of(os.fstat(stream.fileno())) != self.status:
+        if status_of(os.fstat(descriptor)) != self.status:
             raise SourceChangedError(self.path)
 
 

@@ -47,7 +47,7 @@ class Root:
         digest = xxhash.xxh3_128()
         for folder in self.folders:
             digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
-            digest.update(repr(list(folder.files.values())).encode())
+            digest.update(b"".join(folder.files.values()))
         return digest.hexdigest()
 
 
@@ -95,9 +95,8 @@ class Inventory:
         self._starts = [0, *accumulate(len(folder.files) for _, folder in self._folders)]
         self._names = [name for _, folder in self._folders for name in folder.files]
         statuses = chain.from_iterable(folder.files.values() for _, folder in self._folders)
-        # Through Python's hash, which folds inodes and times of any size or sign into 64 bits.
-        numbers = map(hash, chain.from_iterable(statuses))
-        self._statuses = np.fromiter(numbers, np.int64).reshape(-1, 4)
+        self._statuses = np.frombuffer(b"".join(statuses), "<i8").reshape(-1, 4)
+        self._sizes = self._statuses[:, 0].tolist()
 
     def __len__(self) -> int:
         return len(self._names)
@@ -107,9 +106,8 @@ class Inventory:
         name = self._names[number]
         path = folder.path + os.sep + name
         encoding, shown = ("utf-8", IN_MEMORY) if root.in_memory else (self._encoding, path)
-        return File(
-            number, path, folder.parts, name, folder.files[name], root.layout, encoding, shown
-        )
+        size, status = self._sizes[number], folder.files[name]
+        return File(number, path, folder.parts, name, size, status, root.layout, encoding, shown)
 
     def relative_paths(self) -> list[str]:
         paths: list[str] = []

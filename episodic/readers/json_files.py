@@ -13,12 +13,9 @@ BYTE_ORDER_MARK = "\ufeff"
 
 
 def read_json(file: File, options: ReadOptions) -> Iterator[Row]:
-    if file.status[0] > MAX_SAMPLE_BYTES:
+    if file.size > MAX_SAMPLE_BYTES:
         raise DataError(TOO_LARGE)
-    with open(file.path, "rb", buffering=0) as stream:
-        content = stream.readall()
-        file.check_unchanged(stream)
-    text = content.decode(file.encoding).removeprefix(BYTE_ORDER_MARK)
+    text = file.read_bytes().decode(file.encoding).removeprefix(BYTE_ORDER_MARK)
     try:
         yield 0, orjson.loads(text), file.sample_fields()
     except orjson.JSONDecodeError as error:
@@ -36,7 +33,7 @@ def read_json_lines(file: File, options: ReadOptions) -> Iterator[Row]:
                     yield number, orjson.loads(line), fields
                 except orjson.JSONDecodeError as error:
                     yield number, _invalid(error), fields
-        file.check_unchanged(stream)
+        file.check_unchanged(stream.fileno())
 
 
 def _invalid(error: orjson.JSONDecodeError) -> DataError:

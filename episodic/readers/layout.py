@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -50,8 +49,7 @@ def _name_in(folder: str) -> str | None:
     return name if folder_name(name) == folder else folder
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """The meaning of the paths below one root.
 
     Attributes:
@@ -103,7 +101,7 @@ class Layout:
         if len(levels) > 2:
             raise DataError('its folders could mean several things; name them with layout="..."')
         implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
-        return PathFields(self._with_split({}), tuple(implied.items()))
+        return PathFields(self.with_split({}), tuple(implied.items()))
 
     def _matched(self, parts: tuple[str, ...], name: str) -> PathFields:
         augmented = self.is_augmented(parts)
@@ -111,9 +109,9 @@ class Layout:
         if not found:
             raise DataError(f"its path does not match layout={self.pattern!r}")
         fields = {field: _name_in(value) for field, value in found.groupdict().items()}
-        return PathFields(self._with_split({**fields, "augmented": augmented}))
+        return PathFields(self.with_split({**fields, "augmented": augmented}))
 
-    def _with_split(self, fields: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
+    def with_split(self, fields: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
         return tuple(({**fields, "split": self.split} if self.split else fields).items())
 
 
@@ -138,7 +136,7 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
             'name them, as in layout="{language}/{label}/*"'
         )
     fields.update(zip(meanings, map(_name_in, levels), strict=True))
-    return PathFields(layout._with_split(fields))
+    return PathFields(layout.with_split(fields))
 
 
 @cache

@@ -5,16 +5,18 @@ This is all the work that reopening an unchanged corpus does, so it stays close 
 
 import os
 import stat
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from episodic.errors import DataError
 
-# Size, modification time, change time and inode. The last two reveal a file that was
+# Size, modification time, change time and inode, packed. The last two reveal a file that was
 # replaced by a tool that restores modification times.
-Status = tuple[int, int, int, int]
-UNREADABLE: Status = (0, 0, 0, 0)
+Status = bytes
+STATUS = struct.Struct("<qqqQ")
+UNREADABLE = bytes(STATUS.size)
 
 
 class Folder(NamedTuple):
@@ -26,7 +28,8 @@ class Folder(NamedTuple):
 
 
 def status_of(found: os.stat_result) -> Status:
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+    # Archives can hold times so far off that they would not fit.
+    return STATUS.pack(found.st_size, found.st_mtime_ns % 2**63, found.st_ctime_ns, found.st_ino)
 
 
 def list_folders(root: Path) -> list[Folder]:

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -20,6 +21,9 @@ TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sampl
 
 # The form of a teacher's vector: its width (0 if there is none), or its class names.
 Form = int | tuple[str, ...]
+
+# What a record has. `cell` numbers the cells of its chunk, and `file` the files of the corpus.
+FIELDS = ("text", "text_pair", "identity", "cell", "group", "vector", "augmented", "file", "line")
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,6 @@ class Cell(NamedTuple):
     form: Form
 
 
-class Record(NamedTuple):
-    """One sample. `cell` numbers the cells of its chunk; `file` numbers the corpus's files."""
-
-    text: str
-    text_pair: str | None
-    identity: int
-    cell: int
-    group: str
-    vector: bytes
-    augmented: bool
-    file: int
-    line: int
-
-
 @dataclass
 class Records:
     """A chunk of records in the making.
@@ -80,9 +70,8 @@ class Records:
         return len(self.items)
 
     def values(self, name: str) -> list[Any]:
-        """Return one field of `Record` for every record."""
-        position = Record._fields.index(name)
-        return [item[position] for item in self.items]
+        """Return one of `FIELDS` for every record."""
+        return list(map(itemgetter(FIELDS.index(name)), self.items))
 
     def add(self, row: object, path_fields: PathFields, file: int, line: int) -> None:
         """Add a row, or raise `DataError` with what is wrong with it."""

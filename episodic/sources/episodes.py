@@ -146,7 +146,8 @@ class Episodes:
     def __repr__(self) -> str:
         options = self.options
         count = "endless" if self.count is None else f"{self.count:,}"
-        return f"<Episodes of split {options.split!r}: {count}, {options.protocol}, seed {options.seed}>"
+        settings = f"{count}, {options.protocol}, seed {options.seed}"
+        return f"<Episodes of split {options.split!r}: {settings}>"
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Episode | EpisodeBatch:
         """Return episodes for a `Loader`. Every epoch has the same ones."""

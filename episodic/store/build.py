@@ -56,7 +56,7 @@ def build(
     files.wait_for_clock()
     writer = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns])
     rejected: list[tuple[int, Rejected]] = []
-    workers = workers or min(os.cpu_count() or 1, MOST_THREADS)
+    workers = workers or min((os.cpu_count() or 1) + 1, MOST_THREADS)
     with ExitStack() as stack:
         executor = stack.enter_context(ThreadPoolExecutor(workers))
         hidden = None if progress is None else not progress

@@ -36,8 +36,8 @@ class Corpus:
 
     def __repr__(self) -> str:
         sizes = (f"{split!r}: {self.view.cell_counts(split).sum():,}" for split in self.splits)
-        tasks = len(self._task_numbers(None))
-        return f"<Corpus of {counted(len(self), 'sample')} in {counted(tasks, 'task')}; {', '.join(sizes)}>"
+        samples, tasks = counted(len(self), "sample"), counted(len(self.tasks()), "task")
+        return f"<Corpus of {samples} in {tasks}; {', '.join(sizes)}>"
 
     @property
     def splits(self) -> list[str]:

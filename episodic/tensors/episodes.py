@@ -1,47 +1,26 @@
 """`Episode` and `EpisodeBatch`: support and query samples, with where they came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
-from episodic.columns import Array
+from episodic.columns import Axis
 from episodic.tensors.container import Container
 from episodic.tensors.samples import TEACHER_LOGITS, About, Samples
 
-
-class Origin(NamedTuple):
-    """The fields of an `Episode` that are not tensors."""
-
-    task: str
-    teacher: str | None
-    language: str | None
-    is_gold: bool
-    classes: tuple[str, ...]
-    index: int  # type: ignore[assignment]
+# An episode's fields that are not tensors, in order.
+Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int]
+# The part of a batch that one side of an episode fills: its rows, then its positions on each axis.
+Extent = tuple[slice, ...]
+Outline = tuple[Origin, About, Extent, Extent]
 
 
-class Extent(NamedTuple):
-    """The part of a batch that one side of one episode fills.
-
-    Attributes:
-        cuts: For each input, the slices of its rows and positions.
-        rows: The slice of its rows alone.
-        about: Its own number of ways, and the like.
-    """
-
-    cuts: dict[str, tuple[slice, ...]]
-    rows: slice
-    about: About
-
-
-Outline = tuple[Origin, Extent, Extent]
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, init=False, eq=False)
 class Episode(Container):
     """One few-shot problem. It has no filler rows.
 
@@ -64,6 +43,22 @@ class Episode(Container):
     is_gold: bool
     classes: tuple[str, ...]
     index: int
+
+    def __init__(
+        self,
+        support: Samples,
+        query: Samples,
+        task: str,
+        teacher: str | None,
+        language: str | None,
+        is_gold: bool,
+        classes: tuple[str, ...],
+        index: int,
+    ) -> None:
+        own = self.__dict__  # For speed, as in Samples.
+        own["support"], own["query"], own["task"], own["teacher"] = support, query, task, teacher
+        own["language"], own["is_gold"] = language, is_gold
+        own["classes"], own["index"] = classes, index
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,45 +83,50 @@ class EpisodeBatch(Container):
         return f"EpisodeBatch(support={self.support}, query={self.query})"
 
     def __iter__(self) -> Iterator[Episode]:
-        support, query = _Stack(self.support), _Stack(self.query)
-        for place, (origin, in_support, in_query) in enumerate(self.outlines):
-            yield Episode(support.cut(place, in_support), query.cut(place, in_query), *origin)
+        return self._episodes(enumerate(self.outlines))
 
     def __getitem__(self, place: int) -> Episode:
-        origin, in_support, in_query = self.outlines[place]
-        support, query = _Stack(self.support), _Stack(self.query)
-        return Episode(support.cut(place, in_support), query.cut(place, in_query), *origin)
+        return next(self._episodes([(place, self.outlines[place])]))
+
+    def _episodes(self, outlines: Iterable[tuple[int, Outline]]) -> Iterator[Episode]:
+        support, query = _cutter(self.support), _cutter(self.query)
+        for place, (origin, about, in_support, in_query) in outlines:
+            yield Episode(support(place, in_support, about), query(place, in_query, about), *origin)
 
 
-class _Stack:
-    """One side of a batch, ready to be cut into episodes."""
+def _cutter(stack: Samples) -> Callable[[int, Extent, About], Samples]:
+    """Return a function that cuts one episode's samples out of a side of a batch."""
+    tensors = [stack.labels, stack.sample_ids, *stack.inputs.values(), *stack.extras.values()]
+    arrays: list[Any]
+    pack: Callable[[Any], Any]
+    wrap: Callable[[Any], Tensor]
+    try:
+        # NumPy slices several times as fast as torch does, and shares the memory.
+        arrays, pack, wrap = [t.numpy() for t in tensors], np.ascontiguousarray, torch.from_numpy
+    except (TypeError, RuntimeError):  # On a device, or with gradients.
+        arrays, pack, wrap = tensors, Tensor.contiguous, torch.as_tensor
+    labels, sample_ids, *rest = arrays
+    numbers = _axis_numbers(stack.about.axes)
+    inputs = [(name, rest.pop(0), numbers.get(name)) for name in stack.inputs]
+    extras = list(zip(stack.extras, rest, strict=True))
 
-    def __init__(self, samples: Samples) -> None:
-        tensors = [*samples.inputs.values(), samples.labels, samples.sample_ids]
-        tensors += samples.extras.values()
-        self._finish: Any
-        try:
-            # NumPy slices several times faster than torch does, and shares the memory.
-            self._arrays: list[Any] = [tensor.numpy() for tensor in tensors]
-            self._finish = _contiguous_tensor
-        except (TypeError, RuntimeError):  # On a device, or with gradients.
-            self._arrays, self._finish = tensors, Tensor.contiguous
-        self._inputs, self._extras = list(samples.inputs), list(samples.extras)
+    def cut(place: int, extent: Extent, about: About) -> Samples:
+        rows, own_inputs, own_extras = extent[0], {}, {}
+        for name, values, axis in inputs:
+            own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
+        for name, values in extras:
+            ways = slice(about.ways) if name == TEACHER_LOGITS else ...
+            own_extras[name] = wrap(pack(values[place, rows, ways]))
+        own_labels, own_ids = wrap(labels[place, rows]), wrap(sample_ids[place, rows])
+        return Samples(own_inputs, own_labels, own_ids, own_extras, about)
 
-    def cut(self, place: int, extent: Extent) -> Samples:
-        cuts, rows, about = extent
-        finish, arrays = self._finish, iter(self._arrays)
-        inputs = {name: finish(next(arrays)[place][cuts[name]]) for name in self._inputs}
-        labels, sample_ids = finish(next(arrays)[place, rows]), finish(next(arrays)[place, rows])
-        extras = {}
-        for name in self._extras:
-            values = next(arrays)[place, rows]
-            extras[name] = finish(values[:, : about.ways] if name == TEACHER_LOGITS else values)
-        return Samples(inputs, labels, sample_ids, extras, about)
+    return cut
 
 
-def _contiguous_tensor(array: Array) -> Tensor:
-    return torch.from_numpy(array.copy())
+def _axis_numbers(axes: tuple[tuple[str, Axis], ...]) -> dict[str, int]:
+    """Return where in an `Extent` each padded input finds its positions."""
+    numbers: dict[str, int] = {}
+    return {name: numbers.setdefault(axis.name, len(numbers) + 1) for name, axis in axes}
 
 
 register_pytree_node(

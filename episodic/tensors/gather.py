@@ -11,19 +11,23 @@ from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.padding import Padder
-from episodic.tensors.samples import IGNORED, About, Samples
+from episodic.tensors.samples import IGNORED, TEACHER_LOGITS, About, Samples
 
 
 class Gather:
     """Serves the columns of a store, with widths rounded up to a multiple of `pad_to`."""
 
     def __init__(self, store: Store, pad_to: int) -> None:
+        # glibc hands freed memory back to the system, to fault it in again for the next batch,
+        # until it has seen one block this large freed. The block is never touched.
+        np.empty(2**24, np.uint8)
         by_axis: defaultdict[Axis | None, list[Column]] = defaultdict(list)
         for column in store.columns:
             if column.served_as:
                 by_axis[column.axis].append(column)
         self.fixed = [(c.name, store.arrays[c.name], c.served_as) for c in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
+        self.axes = tuple((name, padder.axis) for padder in self.padders for name in padder.names)
 
 
 class Block:
@@ -32,14 +36,14 @@ class Block:
     Tensors never share memory with the block, so changing one cannot change a replay.
     """
 
-    def __init__(self, gather: Gather, draw: Draw, extras: dict[str, Array]) -> None:
-        self._gather, self._draw, self._extras = gather, draw, extras
+    def __init__(self, gather: Gather, draw: Draw, logits: Array | None) -> None:
+        self._gather, self._draw, self._logits = gather, draw, logits
         self._offsets: list[int] = draw.offsets.tolist()
         self.counts: list[int] = (draw.offsets[1:] - draw.offsets[:-1]).tolist()
-        self._axes = []
+        self._axes, has_empty = [], 0 in self.counts
         for padder in gather.padders:
             values_at, masks_at, lengths = padder.locate(draw.rows)
-            widths = padder.widths(lengths, draw.offsets, 0 in self.counts)
+            widths = padder.widths(lengths, draw.offsets, has_empty)
             self._axes.append((padder, values_at, masks_at, widths))
 
     def one(self, segment: int, about: About) -> Samples:
@@ -50,41 +54,37 @@ class Block:
     def stacked(self, first: int, stop: int, about: About) -> Samples:
         """Return consecutive segments as `[segments, n, ...]` tensors."""
         counts = self.counts[first:stop]
-        lead = len(counts), max(counts, default=0)
-        if counts.count(lead[1]) == lead[0]:
+        if not counts or counts.count(counts[0]) == len(counts):
             picked = slice(self._offsets[first], self._offsets[stop])
-            return self._samples(picked, lead, first, stop, about)
+            lead = len(counts), self.counts[first]
+            return self._samples(picked, lead, first, stop if counts else first + 1, about)
         # Filler repeats a real row, which no model turns into NaN.
-        ranks = np.arange(lead[1])
+        ranks = np.arange(max(counts))
         is_filler = ranks >= np.array(counts)[:, None]
         places = self._draw.offsets[first:stop, None] + ranks
         places[is_filler] = self._offsets[first]
-        samples = self._samples(places.ravel(), lead, first, stop, about)
+        samples = self._samples(places.ravel(), places.shape, first, stop, about)
         samples.labels.numpy()[is_filler] = IGNORED
         samples.sample_ids.numpy()[is_filler] = -1
         return samples
 
-    def cuts(self, segment: int) -> dict[str, tuple[slice, ...]]:
-        """Return the slices that take a segment's inputs out of its place in a stack."""
-        rows = slice(self.counts[segment])
-        cuts: dict[str, tuple[slice, ...]] = {name: (rows,) for name, _, _ in self._gather.fixed}
-        for padder, _, _, widths in self._axes:
-            cuts.update(dict.fromkeys(padder.names, (rows, padder.cut(widths[segment]))))
-        return cuts
+    def extents(self) -> list[tuple[slice, ...]]:
+        """Return, for each segment, its rows and its positions on each axis within a stack."""
+        cuts = (map(padder.cut, widths) for padder, _, _, widths in self._axes)
+        return list(zip(map(slice, self.counts), *cuts, strict=True))
 
     def _samples(
         self, picked: slice | Ints, lead: tuple[int, ...], first: int, stop: int, about: About
     ) -> Samples:
         inputs: dict[str, Tensor] = {}
         for padder, values_at, masks_at, widths in self._axes:
-            width = max(widths[first:stop], default=1)
-            padder.pad(values_at[picked], masks_at[picked], lead, width, inputs)
-        rows = self._draw.rows[picked].reshape(lead).copy()
+            padder.pad(values_at[picked], masks_at[picked], lead, max(widths[first:stop]), inputs)
+        rows, labels = self._draw.rows[picked].copy(), self._draw.labels[picked].copy()
+        logits = None if self._logits is None else self._logits[picked, : about.ways].copy()
+        if len(lead) > 1:
+            rows, labels = rows.reshape(lead), labels.reshape(lead)
+            logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
         for name, values, served in self._gather.fixed:
             inputs[name] = torch.from_numpy(values.take(rows, 0).astype(served, copy=False))
-        extras = {}
-        for name, values in self._extras.items():
-            own = values[picked, : about.ways].reshape(*lead, about.ways)
-            extras[name] = torch.from_numpy(own.copy())
-        labels = self._draw.labels[picked].reshape(lead).copy()
+        extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
         return Samples(inputs, torch.from_numpy(labels), torch.from_numpy(rows), extras, about)

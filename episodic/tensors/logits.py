@@ -7,6 +7,7 @@ from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.store.teacher import Kind
+from episodic.tensors.padding import windows
 
 # The logit of probability 0. It is finite, so that products with 0 stay free of NaN.
 FLOOR = np.float32(-10_000)
@@ -19,6 +20,7 @@ class TeacherLogits:
         self._tasks = store.tasks
         self._values = store.arrays["teacher_encoding"]
         self._offsets = store.arrays["teacher_encoding.offsets"]
+        self._longest = store.longest["teacher_encoding"]
         kinds = np.array([task.kind for task in store.tasks])
         ordered = np.array([task.columns is not None for task in store.tasks])
         self._unordered = ~ordered & ~labels_only & (kinds != Kind.NONE)
@@ -54,9 +56,7 @@ class TeacherLogits:
         """
         counts = draw.offsets[1:] - draw.offsets[:-1]
         starts = self._offsets.take(draw.rows)
-        places = columns.repeat(counts, 0)
-        places += starts[:, None]
-        logits = self._values.take(places, mode="clip")
+        logits = self._look_up(starts, columns.repeat(counts, 0))
         if not self._plain.take(tasks).all():
             widths = self._widths[tasks]
             scored = (columns >= 0) & (columns < widths[:, None])
@@ -71,3 +71,13 @@ class TeacherLogits:
         if not is_full:
             logits[(columns < 0).repeat(counts, 0)] = FLOOR
         return logits
+
+    def _look_up(self, starts: Ints, places: Ints) -> Array:
+        """Return the value at each of a row's `places`, which count from its start."""
+        values, ways = self._values, places.shape[1]
+        if ways >= 8 and self._longest <= 8 * ways:
+            # Memory gives up a whole vector sooner than many scattered values of it.
+            values = windows(values, self._longest)[starts].view(values.dtype)
+            starts = np.arange(0, len(values), self._longest)
+        places += starts[:, None]
+        return values.take(places, mode="clip")

@@ -17,6 +17,8 @@ from episodic.columns import Array, Axis, Column
 from episodic.rng import Ints
 from episodic.store.format import Store, offsets_name
 
+_MASK = np.dtype(np.int64)
+
 
 class _Windows(NamedTuple):
     """For one column and width: every window of its values and of its bit mask."""
@@ -35,13 +37,13 @@ class Padder:
     """Turns places in the flat arrays of one axis into padded tensors."""
 
     def __init__(self, store: Store, axis: Axis, columns: Sequence[Column], multiple: int) -> None:
-        self._store, self._axis, self._multiple = store, axis, multiple
+        self._store, self.axis, self._multiple = store, axis, multiple
         self._offsets = store.arrays[offsets_name(axis)]
         self._ends = self._offsets[1:]
         self._longest = store.longest[axis.name]
         constant = store.index["constant"]
         self._varied = [column for column in columns if column.name not in constant]
-        self._constant = [column for column in columns if column.name in constant]
+        self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in constant]
         self._fills = {column.name: column.fill for column in columns}
         if axis.mask:
             self._fills[axis.mask] = 0
@@ -58,7 +60,7 @@ class Padder:
         """Return the window of each row's values, the window of its mask, and its length."""
         starts, ends = self._offsets.take(rows), self._ends.take(rows)
         lengths = ends - starts
-        if self._axis.pad_left:
+        if self.axis.pad_left:
             return ends - self._longest, lengths, lengths
         return starts, self._longest - lengths, lengths
 
@@ -78,7 +80,7 @@ class Padder:
 
     def cut(self, width: int) -> slice:
         """Return the positions of a wider row that padding to `width` would have kept."""
-        return slice(-width, None) if self._axis.pad_left else slice(width)
+        return slice(-width, None) if self.axis.pad_left else slice(width)
 
     def pad(
         self,
@@ -104,14 +106,14 @@ class Padder:
                 padded ^= fill_bits
             if stored is not None:
                 padded = padded.view(stored)
-            into[name] = torch.from_numpy(padded.astype(served, copy=False))
-        for column in self._constant:
-            padded = np.zeros(shape + column.shape, column.served_as)
+            into[name] = torch.from_numpy(padded.astype(served))
+        for column, served in self._constant:
+            padded = np.zeros(shape + column.shape, served)
             if column.fill:
                 padded.fill(column.fill)
             into[column.name] = torch.from_numpy(padded)
-        if self._axis.mask:
-            into[self._axis.mask] = torch.from_numpy(np.ndarray(shape, np.int64, masks[masks_at]))
+        if self.axis.mask:
+            into[self.axis.mask] = torch.from_numpy(np.ndarray(shape, _MASK, masks[masks_at]))
 
     def _pad_beyond_longest(
         self,
@@ -152,12 +154,14 @@ class Padder:
             )
         if len(self._by_width) > 4096:
             self._by_width.clear()
-        self._by_width[width] = windows = columns, self._sliding(self._ramp, width)
-        return windows
+        return self._by_width.setdefault(width, (columns, self._sliding(self._ramp, width)))
 
     def _sliding(self, flat: Array, width: int) -> Array:
-        """Return the windows of `flat` as opaque items, which NumPy copies whole."""
-        step = flat.strides[0]
-        skipped = self._longest - width if self._axis.pad_left else 0
-        count = len(flat) - width - skipped + 1
-        return np.ndarray((count,), f"V{width * step}", flat, skipped * step, (step,))
+        # Left-padded rows are found by where they end, which moves with the width.
+        return windows(flat[self._longest - width :] if self.axis.pad_left else flat, width)
+
+
+def windows(flat: Array, width: int) -> Array:
+    """Return every run of `width` rows of `flat` as one opaque item, which NumPy copies whole."""
+    step = flat.strides[0]
+    return np.ndarray((len(flat) - width + 1,), f"V{width * step}", flat, 0, (step,))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
+from episodic.columns import Axis
 from episodic.errors import DataError, EpisodicError
 from episodic.tensors.container import Container
 
@@ -19,16 +20,18 @@ class About(NamedTuple):
 
     Attributes:
         ways: How many classes the labels choose from.
+        axes: The inputs that are padded, each with the axis it is padded along.
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
     """
 
     ways: int
+    axes: tuple[tuple[str, Axis], ...]
     no_logits: str | None = None
     global_size: int | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Samples(Container):
     """Rows ready for a model. Every input and extra is also an attribute, as in `.input_ids`.
 
@@ -46,6 +49,19 @@ class Samples(Container):
     sample_ids: Tensor
     extras: dict[str, Tensor]
     about: About
+
+    def __init__(
+        self,
+        inputs: dict[str, Tensor],
+        labels: Tensor,
+        sample_ids: Tensor,
+        extras: dict[str, Tensor],
+        about: About,
+    ) -> None:
+        # Three times as fast as the __init__ of a frozen dataclass, and this runs per episode.
+        own = self.__dict__
+        own["inputs"], own["labels"], own["sample_ids"] = inputs, labels, sample_ids
+        own["extras"], own["about"] = extras, about
 
     def __getattr__(self, name: str) -> Tensor:
         fields = self.__dict__

@@ -21,7 +21,11 @@ class Packed:
         tensors, self._structure = tree_flatten(container)
         sizes = (tensor.nbytes + -tensor.nbytes % ALIGNMENT for tensor in tensors)
         *starts, total = accumulate(sizes, initial=0)
-        self._places = [(at, t.dtype, t.shape) for at, t in zip(starts, tensors, strict=True)]
+        tensors = [tensor.contiguous() for tensor in tensors]
+        self._places = [
+            (start // tensor.itemsize, tensor.dtype, tensor.shape, tensor.stride())
+            for start, tensor in zip(starts, tensors, strict=True)
+        ]
         self.buffer = torch.empty(total, dtype=torch.uint8, pin_memory=pin)
         for place, tensor in zip(self._views(self.buffer), tensors, strict=True):
             place.copy_(tensor)
@@ -34,8 +38,8 @@ class Packed:
         # Not slices, which autograd would treat as all changed when any one of them is.
         storage = buffer.untyped_storage()
         return [
-            buffer.new_empty(0, dtype=dtype).set_(storage, start // dtype.itemsize, shape)
-            for start, dtype, shape in self._places
+            buffer.new_empty(0, dtype=dtype).set_(storage, start, shape, strides)
+            for start, dtype, shape, strides in self._places
         ]
 
 

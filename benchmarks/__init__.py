@@ -1,0 +1,1 @@
+"""Benchmarks, each timed beside its peers in the same run. See docs/performance.md."""

@@ -1,0 +1,60 @@
+"""Public data sets, from disk to episodes."""
+
+import csv
+import json
+import random
+
+import pytest
+import torch
+
+import episodic
+from tests.helpers import content, stream, tokenizer, write_jsonl, write_tree
+
+MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
+
+
+def test_sib200_as_a_tree_and_as_shuffled_json_lines(real_data, tmp_path):
+    samples = []
+    for path in sorted(real_data.glob("sib200/*/*.tsv")):
+        place = {"split": path.stem, "teacher": "gold", "language": path.parent.name}
+        with path.open(encoding="utf-8", newline="") as file:
+            for row in csv.DictReader(file, delimiter="\t"):
+                samples.append({**place, "text": row["text"], "label": row["category"]})
+    own = tokenizer(MULTILINGUAL)
+    tree = episodic.load(write_tree(tmp_path / "tree", samples), own)
+    random.Random(0).shuffle(samples)
+    lines = episodic.load(write_jsonl(tmp_path / "shuffled.jsonl", samples), own)
+
+    assert [len(tree.select(split=split)) for split in tree.splits] == [7010, 990, 2040]
+    assert len(tree.tasks("val")) == 10
+    assert "science/technology" in tree.classes("train", "gold/zho_Hans")
+    for split in tree.splits:
+        shape = {"ways": 5, "shots": 5, "queries": 3, "count": 200}
+        assert stream(tree, split, **shape) == stream(lines, split, **shape)
+    for episode in episodic.Episodes(tree, "train", ways=5, shots=5, queries=15, count=20):
+        texts = tree.texts(episode.query.sample_ids)
+        expected = own(texts, padding=True, truncation=True, max_length=128, return_tensors="pt")
+        assert all(torch.equal(episode.query.inputs[name], expected[name]) for name in expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "classes"),
+    [("BANKING77", 13_083, 77), ("HWU64", 11_036, 64), ("OOS", 22_500, 150)],
+)
+def test_protaugment(real_data, tmp_path, name, size, classes):
+    folder = real_data / "protaugment" / name
+    corpus = episodic.load(folder / "full.jsonl", tokenizer(MULTILINGUAL))
+    assert (len(corpus), len(corpus.classes())) == (size, classes)
+
+    published = [json.loads(line) for line in (folder / "full.jsonl").read_bytes().splitlines()]
+    labelled = {(row["sentence"], row["label"]) for row in published}
+    names = {
+        part: (folder / f"few_shot/01/labels.{file}.txt").read_text().split()
+        for part, file in (("train", "train"), ("val", "valid"), ("test", "test"))
+    }
+    corpus = corpus.split(by="class", **names)
+    for episode in episodic.Episodes(corpus, "test", ways=5, shots=5, queries=5, count=200):
+        _, drawn, support, query = content(corpus, episode)
+        assert set(drawn) <= set(names["test"])
+        assert len({text for text, _ in support + query}) == 50
+        assert {(text, drawn[label]) for text, label in support + query} <= labelled
