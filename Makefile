@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/ready
 	$(BIN)/episodic demo
+	$(BIN)/python examples/demo_training.py
 
 test: .venv/ready
 	$(BIN)/ruff check .

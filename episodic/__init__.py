@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING
 from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
-    from episodic import protocols
+    from episodic import mamlpp, protocols
     from episodic.loader import Loader
+    from episodic.sources.batches import Batches
     from episodic.sources.episodes import Episodes
+    from episodic.sources.finetuning import finetune_split
     from episodic.store.corpus import Corpus, open_store
     from episodic.store.loading import load
+    from episodic.tensors.by_length import apply_by_length
     from episodic.tensors.episodes import Episode, EpisodeBatch
     from episodic.tensors.samples import Samples
 
 __all__ = [
+    "Batches",
     "Corpus",
     "DataError",
     "Episode",
@@ -24,19 +28,25 @@ __all__ = [
     "Loader",
     "Samples",
     "SamplingError",
+    "apply_by_length",
+    "finetune_split",
     "load",
+    "mamlpp",
     "open_store",
     "protocols",
 ]
 
 # Importing torch takes seconds, so a name's module is loaded when the name is first used.
 _HOMES = {
+    "Batches": "sources.batches",
     "Corpus": "store.corpus",
     "Episode": "tensors.episodes",
     "EpisodeBatch": "tensors.episodes",
     "Episodes": "sources.episodes",
     "Loader": "loader",
     "Samples": "tensors.samples",
+    "apply_by_length": "tensors.by_length",
+    "finetune_split": "sources.finetuning",
     "load": "store.loading",
     "open_store": "store.corpus",
 }

@@ -4,6 +4,7 @@ Items are pure functions of their index, so all that the loader keeps is a count
 iterable on purpose: Accelerate and Lightning would shard a `DataLoader` a second time.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -84,6 +85,11 @@ class Loader:
     def __len__(self) -> int:
         """Return the steps in a whole pass."""
         items = self._items_in_pass()
+        if items is None and "lightning" in sys._getframe(1).f_globals.get("__name__", ""):
+            # A TypeError would only make it fetch a batch early, which every checkpoint then skips.
+            raise EpisodicError(
+                "Under Lightning, give this loader a length: pass steps= to Loader."
+            )
         if items is None:
             raise TypeError("This loader is endless. Pass steps= to give it a length.")
         return -(-items // self._step_size())

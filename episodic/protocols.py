@@ -52,10 +52,9 @@ class Protocol(ABC):
     Both draws handle many episodes at once. A count beyond what there is gets what there is.
     """
 
-    @property
     @abstractmethod
-    def needs(self) -> Needs:
-        """What is too small to be drawn at all."""
+    def needs(self, classes: int) -> Needs:
+        """Return what a task with this many `classes` needs, to be drawn at all."""
 
     @abstractmethod
     def draw_ways(self, classes: Ints, dice: Dice) -> Counts:
@@ -84,11 +83,10 @@ class Ranges(Protocol):
     def __post_init__(self) -> None:
         for name, least in (("ways", 1), ("shots", 0), ("queries", 0)):
             object.__setattr__(self, name, _checked(name, getattr(self, name), least))
-        if not (self.needs.shots or self.needs.queries):
+        if self.shots == self.queries == 0:
             raise EpisodicError("An episode needs samples: make shots or queries at least 1.")
 
-    @property
-    def needs(self) -> Needs:
+    def needs(self, classes: int) -> Needs:
         return Needs(
             ways=2 if self.ways == "all" else _ends(self.ways)[0],
             shots=_ends(self.shots)[1],

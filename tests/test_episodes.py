@@ -71,8 +71,8 @@ def test_skipping_lists_what_was_too_small(corpus):
 @pytest.mark.parametrize(
     ("split", "options", "message"),
     [
-        ("val", {"shots": 1}, r"(?s)Too few classes.*needs 3.*'t/fr' has 2 classes.*Lower ways"),
-        ("val", {"ways": 2}, r"(?s)too small.*needs 5 .*'c2' of task 't/de' has 4 .*Lower shots"),
+        ("val", {"shots": 1}, r"(?s)Too few.*'t/fr' has 2 classes and needs 3.*Lower ways"),
+        ("val", {"ways": 2}, r"(?s)too small.*'c2' of task 't/de' has 4 .*needs 5.*Lower shots"),
         ("train", {"pools": 0.1}, "its pools hold 1 for support and 9 for queries"),
         ("train", {"ways": 6, "small": "skip"}, "Too few classes"),
         ("tran", {}, "no split 'tran'. Did you mean 'train'.*'train', 'val'"),

@@ -23,7 +23,7 @@ from episodic.plans.draws import (
 from episodic.plans.grouped import Wish, draw_grouped
 from episodic.plans.seats import Seats, Ways, even_seats, even_ways
 from episodic.plans.table import QUERY, SUPPORT, Table
-from episodic.protocols import Counts, Dice, Needs, Protocol
+from episodic.protocols import Counts, Dice, Protocol
 from episodic.rng import Ints, Words
 
 
@@ -97,9 +97,7 @@ class EpisodePlan:
             shots, queries = self._afforded(places, *counts)
             if table.groups:
                 wish = Wish(slots.owner, places, way_keys, shots, queries)
-                drawn, shots, queries = draw_grouped(
-                    table, table.groups, wish, keys, tasks, self._needs
-                )
+                drawn, shots, queries = draw_grouped(table, table.groups, wish, keys, tasks)
             seats = Seats.of(slots, shots, queries, table.pooled, rows)
 
         random = rng.words(way_keys.take(seats.way), seats.counter)
@@ -135,8 +133,8 @@ class EpisodePlan:
         """Return the counts if they are the same for all classes, and every class has them."""
         if not (isinstance(shots, int) and isinstance(queries, int)):
             return None
-        needs = self._needs
-        return (shots, queries) if shots <= needs.shots and queries <= needs.queries else None
+        sure_queries, sure_shots = self._sure_counts
+        return (shots, queries) if shots <= sure_shots and queries <= sure_queries else None
 
     def _afforded(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
         """Cut counts down to what each class has. Each side keeps what the protocol needs."""
@@ -144,12 +142,14 @@ class EpisodePlan:
         queries = np.minimum(queries, room[QUERY])
         if self.table.pooled:
             return np.minimum(shots, room[SUPPORT]), queries
-        shots = np.minimum(shots, room[SUPPORT] - np.minimum(queries, self._needs.queries))
+        shots = np.minimum(
+            shots, room[SUPPORT] - np.minimum(queries, self.table.needs[QUERY, places])
+        )
         return shots, np.minimum(queries, room[SUPPORT] - shots)
 
     @cached_property
-    def _needs(self) -> Needs:
-        return self.protocol.needs
+    def _sure_counts(self) -> list[int]:
+        return self.table.needs.min(1).tolist()
 
     @cached_property
     def _class_counts(self) -> Ints:

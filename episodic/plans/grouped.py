@@ -13,8 +13,8 @@ import numpy as np
 from episodic import rng
 from episodic.columns import Array
 from episodic.plans.draws import Lanes, Slots, distinct
-from episodic.plans.table import QUERY, SUPPORT, Groups, Table
-from episodic.protocols import Needs
+from episodic.plans.sides import Groups
+from episodic.plans.table import QUERY, SUPPORT, Table
 from episodic.rng import Ints, Words
 
 ATTEMPTS = 24
@@ -35,7 +35,7 @@ class Wish(NamedTuple):
 
 
 def draw_grouped(
-    table: Table, groups: Groups, wish: Wish, keys: Words, tasks: Ints, needs: Needs
+    table: Table, groups: Groups, wish: Wish, keys: Words, tasks: Ints
 ) -> tuple[Ints, Ints, Ints]:
     """Return the places of all queries and then all support, and each way's shots and queries."""
     episodes = len(keys)
@@ -67,8 +67,8 @@ def draw_grouped(
         is_support, got_shots = _first(may_support, slots, shots)
         is_query, got_queries = _first(may_query, slots, queries)
 
-        short = got_shots < np.minimum(shots, needs.shots)
-        short |= got_queries < np.minimum(queries, needs.queries)
+        short = got_shots < np.minimum(shots, table.needs[SUPPORT, place])
+        short |= got_queries < np.minimum(queries, table.needs[QUERY, place])
         failed = np.bincount(episode, short, episodes)[episode] > 0
         for taken, offset in ((is_query, 0), (is_support, len(wish.episode))):
             taken &= ~failed[way]

@@ -26,13 +26,13 @@ class EpisodeOptions:
     split: str
     protocol: Protocol
     seed: int
-    pools: float | None
-    task_weights: Weights
-    class_weights: Weights
-    gold_tasks: list[str] | None
-    gold_share: float
-    shuffle_labels: bool
-    small: str
+    pools: float | None = None
+    task_weights: Weights = None
+    class_weights: Weights = None
+    gold_tasks: list[str] | None = None
+    gold_share: float = 0.0
+    shuffle_labels: bool = True
+    small: str = "raise"
 
     def __post_init__(self) -> None:
         one_of("small", self.small, ("raise", "skip"))
@@ -76,7 +76,7 @@ def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePla
     table = make_table(
         view,
         options.split,
-        options.protocol.needs,
+        options.protocol,
         pools=options.pools,
         skip=options.small == "skip",
         wanted=wanted,

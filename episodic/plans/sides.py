@@ -1,19 +1,58 @@
 """Divide the groups of a task between support and query, once and for all."""
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
 from episodic.protocols import Needs
 from episodic.rng import Ints, Words
+from episodic.store.format import Store
+from episodic.store.order import ClassRows
 
 # The best division is a hard problem, so a few starts are tried and mended.
 STARTS = 8
 
 
-def support_side(
-    classes: Ints, groups: Words, original: Array, share: float, needs: Needs
-) -> Array:
+class Groups(NamedTuple):
+    """The groups of a split's drawable rows.
+
+    Attributes:
+        of_row: Each row's group. A row without one is a group of its own.
+        in_support: A division of the groups that as many classes as possible are large enough for.
+        per_task: How many groups each task of the store has.
+    """
+
+    of_row: Words
+    in_support: Array
+    per_task: Ints
+
+
+def find_groups(store: Store, shelf: ClassRows, needs: Ints, pools: float | None) -> Groups | None:
+    """Return the groups, or None if none has two rows in one task. `needs` has a row per task."""
+    if "group" in store.index["constant"]:
+        return None
+    named = store.arrays["group"][shelf.rows]
+    of_row = np.where(named != 0, named, store.arrays["identity"][shelf.rows])
+    sizes = np.bincount(store.task_of_class[shelf.classes], shelf.sizes, len(needs)).astype(int)
+    stretches = [slice(*bounds) for bounds in pairwise([0, *sizes.cumsum().tolist()])]
+    per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])
+    if (per_task >= sizes).all():
+        return None
+    classes = np.arange(len(shelf.sizes)).repeat(shelf.sizes)
+    original = ~store.arrays["augmented"][shelf.rows]
+    in_support = np.zeros(len(of_row), bool)
+    for own, task_needs in zip(stretches, map(Needs._make, needs.tolist()), strict=True):
+        if own.stop > own.start:
+            share = pools or task_needs.shots / (task_needs.shots + task_needs.queries)
+            own_classes = classes[own] - classes[own.start]
+            in_support[own] = _divide(own_classes, of_row[own], original[own], share, task_needs)
+    return Groups(of_row, in_support, per_task)
+
+
+def _divide(classes: Ints, groups: Words, original: Array, share: float, needs: Needs) -> Array:
     """Return, for each row of a task, whether its group is on the support side.
 
     About `share` of each class is, and as many classes as possible can meet `needs`.

@@ -8,9 +8,11 @@ import numpy as np
 from episodic.columns import Array
 from episodic.errors import SamplingError, bulleted, counted
 from episodic.names import UNSPLIT
-from episodic.plans.sides import support_side
-from episodic.protocols import Needs
-from episodic.rng import Ints, Words
+from episodic.plans.sides import Groups, find_groups
+from episodic.protocols import Protocol
+from episodic.rng import Ints
+from episodic.store.format import Store
+from episodic.store.order import ClassRows
 from episodic.store.view import View
 
 QUERY, SUPPORT = 0, 1
@@ -31,20 +33,6 @@ class Skipped:
         return f"class {self.label!r}{f' of {task}' if self.task else ''} {self.reason}"
 
 
-class Groups(NamedTuple):
-    """The groups of a table's rows, where some group has several.
-
-    Attributes:
-        of_row: Each row's group. A row without one is a group of its own.
-        in_support: A division of the groups that every class of the table is large enough for.
-        per_task: How many groups each task of the store has.
-    """
-
-    of_row: Words
-    in_support: Array
-    per_task: Ints
-
-
 @dataclass(frozen=True, kw_only=True)
 class Table:
     """The classes that can be drawn, task by task.
@@ -54,6 +42,7 @@ class Table:
         classes: The store's number of each class.
         starts: `[2, classes]`: where in `rows` its query and its support candidates begin.
         stops: Where they end. Without pools the two stretches begin together.
+        needs: `[2, classes]`: the queries and shots that it is sure to be able to give.
         sizes: How many samples each class has, without augmented copies.
         tasks: The store's number of each task.
         task_offsets: Where each task's classes begin, and where the last one's end.
@@ -66,6 +55,7 @@ class Table:
     classes: Ints
     starts: Ints
     stops: Ints
+    needs: Ints
     sizes: Ints
     tasks: Ints
     task_offsets: Ints
@@ -74,129 +64,128 @@ class Table:
     skipped: list[Skipped]
 
 
+class _Room(NamedTuple):
+    """For each class of a split: what it must be able to give to each side, and what it can."""
+
+    needs: Ints
+    has: Ints
+    groups: Groups | None
+
+
 def make_table(
-    view: View, split: str, needs: Needs, *, pools: float | None, skip: bool, wanted: Array
+    view: View, split: str, protocol: Protocol, *, pools: float | None, skip: bool, wanted: Array
 ) -> Table:
     """Return the table of a split's `wanted` classes. Raise if any is too small, unless `skip`."""
-    store = view.store
-    rows, classes, sizes, originals = view.class_rows(split)
-    if not len(rows):
+    store, shelf = view.store, view.class_rows(split)
+    if not len(shelf.rows):
         raise SamplingError(
             f"No sample of split {split!r} has a label, and episodes need classes. "
             "Name the label's column with load(columns={'label': ...})."
         )
-    if split not in ("train", UNSPLIT) and (sizes != originals).any():
-        rows, sizes = rows[~store.arrays["augmented"][rows]], originals
-    starts = sizes.cumsum() - sizes
-    task_of = store.task_of_class[classes]
-
-    share = pools or needs.shots / (needs.shots + needs.queries)
-    groups = _groups(view, rows, sizes, task_of, share, needs)
-    if groups:
-        class_of_row = np.arange(len(classes)).repeat(sizes)
-        can_query = ~groups.in_support & ~store.arrays["augmented"][rows]
-        for_support, for_query = (
-            np.bincount(class_of_row[side], minlength=len(classes))
-            for side in (groups.in_support, can_query)
-        )
-        if pools:
-            place = np.where(can_query, 0, np.where(groups.in_support, 1, 2))
-            rows = rows[np.lexsort((place, class_of_row))]
-    elif pools:
-        # Rows are in order of their hash, so any stretch of them is a random sample.
-        for_query = originals - np.floor(originals * pools + 1e-9).astype(np.int64)
-        for_support = sizes - for_query
-    else:
-        for_query, for_support = originals, sizes - needs.queries
-    fits = (for_support >= needs.shots) & (for_query >= needs.queries) & (sizes > 0)
-
-    def shortfall(place: int) -> str:
-        has = f"has {counted(int(originals[place]), 'distinct sample')}"
-        if not (groups or pools):
-            return has
-        how = "its groups give" if groups else "its pools hold"
-        return f"{has}; {how} {for_support[place]} for support and {for_query[place]} for queries"
-
-    small = [
-        Skipped(
-            store.tasks[task_of[place]].name, store.class_names[classes[place]], shortfall(place)
-        )
-        for place in np.flatnonzero(wanted & ~fits).tolist()
-    ]
-    ways = np.bincount(task_of[wanted & fits], minlength=len(store.tasks))
+    if split not in ("train", UNSPLIT) and (shelf.sizes != shelf.originals).any():
+        originals = shelf.rows[~store.arrays["augmented"][shelf.rows]]
+        shelf = shelf._replace(rows=originals, sizes=shelf.originals)
+    task_of = store.task_of_class[shelf.classes]
     present = np.bincount(task_of[wanted], minlength=len(store.tasks))
-    narrow = []
-    for task in np.flatnonzero((present > 0) & ((ways if skip else present) < needs.ways)).tolist():
-        reason = f"has {counted(int(present[task]), 'class')}"
-        reason += f", of which {ways[task]} are large enough" * int(
-            skip and ways[task] < present[task]
-        )
-        narrow.append(Skipped(store.tasks[task].name, None, reason))
-    kept = wanted & fits & (ways >= needs.ways)[task_of]
-    if not (skip and kept.any()):
-        _refuse(split, needs, narrow, small, skip)
 
+    # A task that loses classes may need more of those left, so this goes on until it settles.
+    kept, small, needs = wanted.copy(), [], _needs(protocol, present)
+    while True:
+        room = _room(store, shelf, needs, pools)
+        short = kept & (room.has < room.needs).any(0)
+        small += [_too_small(store, shelf, room, at, pools) for at in np.flatnonzero(short)]
+        kept &= ~short
+        left = np.bincount(task_of[kept], minlength=len(present)) if skip else present
+        former, needs = needs, _needs(protocol, left)
+        if (needs == former).all():
+            break
+    is_narrow = (present > 0) & (left < needs[:, 0])
+    narrow = [
+        Skipped(store.tasks[task].name, None, _too_few(present[task], left[task], needs[task, 0]))
+        for task in np.flatnonzero(is_narrow)
+    ]
+    kept &= ~is_narrow[task_of]
+    if not (skip and kept.any()):
+        _refuse(split, narrow, small, skip)
+
+    rows, sizes = shelf.rows, shelf.sizes
+    if pools and room.groups:
+        in_support = room.groups.in_support
+        pool = np.where(in_support, 1, 2 * store.arrays["augmented"][rows])
+        rows = rows[np.lexsort((pool, np.arange(len(sizes)).repeat(sizes)))]
     if pools:
-        bounds = [0 * sizes, for_query, for_query, for_query + for_support]
+        bounds = [0 * sizes, room.has[QUERY], room.has[QUERY], room.has.sum(0)]
     else:
-        bounds = [0 * sizes, 0 * sizes, originals, sizes]
-    begins, ends = np.ascontiguousarray((starts + bounds)[:, kept]).reshape(2, 2, -1)
+        bounds = [0 * sizes, 0 * sizes, shelf.originals, sizes]
+    bounded = (sizes.cumsum() - sizes + np.array(bounds)).compress(kept, 1)
     tasks, first = np.unique(task_of[kept], return_index=True)
     return Table(
         rows=rows,
-        classes=classes[kept],
-        starts=begins,
-        stops=ends,
-        sizes=originals[kept],
+        classes=shelf.classes[kept],
+        starts=bounded[:2],
+        stops=bounded[2:],
+        needs=room.needs.compress(kept, 1),
+        sizes=shelf.originals[kept],
         tasks=tasks,
         task_offsets=np.r_[first, kept.sum()],
         pooled=bool(pools),
-        groups=None if pools else groups,
+        groups=None if pools else room.groups,
         skipped=narrow + small,
     )
 
 
-def _groups(
-    view: View, rows: Ints, sizes: Ints, task_of: Ints, share: float, needs: Needs
-) -> Groups | None:
-    store = view.store
-    if "group" in store.index["constant"]:
-        return None
-    named = store.arrays["group"][rows]
-    of_row = np.where(named != 0, named, store.arrays["identity"][rows])
-    task_sizes = np.bincount(task_of, sizes, len(store.tasks)).astype(np.int64)
-    stretches = [
-        slice(end - size, end) for size, end in zip(task_sizes, task_sizes.cumsum(), strict=True)
-    ]
-    per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])
-    if (per_task >= task_sizes).all():
-        return None
-    class_of_row = np.arange(len(sizes)).repeat(sizes)
-    original = ~store.arrays["augmented"][rows]
-    in_support = [
-        support_side(class_of_row[s] - class_of_row[s.start], of_row[s], original[s], share, needs)
-        for s in stretches
-        if s.stop > s.start
-    ]
-    return Groups(of_row, np.concatenate(in_support), per_task)
+def _needs(protocol: Protocol, classes: Ints) -> Ints:
+    """Return the ways, shots and queries that tasks with so many `classes` need: `[tasks, 3]`."""
+    distinct, places = np.unique(classes, return_inverse=True)
+    return np.array([protocol.needs(max(count, 1)) for count in distinct.tolist()])[places]
 
 
-def _refuse(
-    split: str, needs: Needs, narrow: list[Skipped], small: list[Skipped], skip: bool
-) -> None:
+def _room(store: Store, shelf: ClassRows, needs: Ints, pools: float | None) -> _Room:
+    rows, classes, sizes, originals = shelf
+    _, shots, queries = needs[store.task_of_class[classes]].T
+    if groups := find_groups(store, shelf, needs, pools):
+        class_of_row = np.arange(len(classes)).repeat(sizes)
+        sides = ~groups.in_support & ~store.arrays["augmented"][rows], groups.in_support
+        has = [np.bincount(class_of_row[side], minlength=len(classes)) for side in sides]
+    elif pools:
+        # Rows are in order of their hash, so any stretch of them is a random sample.
+        for_queries = originals - np.floor(originals * pools + 1e-9).astype(np.int64)
+        has = [for_queries, sizes - for_queries]
+    else:
+        has = [originals, sizes - queries]
+    return _Room(np.array([queries, shots]), np.array(has), groups)
+
+
+def _too_small(
+    store: Store, shelf: ClassRows, room: _Room, at: int, pools: float | None
+) -> Skipped:
+    number, (queries, shots), has = shelf.classes[at], room.needs[:, at], room.has[:, at]
+    reason = (
+        f"has {counted(shelf.originals[at], 'distinct sample')} and needs {shots + queries} "
+        f"({shots} for support and {queries} for queries)"
+    )
+    if room.groups or pools:
+        how = "its groups give" if room.groups else "its pools hold"
+        reason += f"; {how} {has[SUPPORT]} for support and {has[QUERY]} for queries"
+    return Skipped(store.tasks[store.task_of_class[number]].name, store.class_names[number], reason)
+
+
+def _too_few(present: int, left: int, needed: int) -> str:
+    large = f" ({left} large enough)" if left < present else ""
+    return f"has {counted(present, 'class')}{large} and needs {needed}"
+
+
+def _refuse(split: str, narrow: list[Skipped], small: list[Skipped], skip: bool) -> None:
     way_out = "" if skip else ', or leave them out with small="skip"'
     problems = []
     if narrow:
         problems.append(
-            f"Too few classes in split {split!r}: an episode needs {needs.ways}, but"
-            f"{bulleted(narrow)}Lower ways, give a range such as ways=(2, {max(needs.ways, 3)})"
-            f"{way_out}."
+            f"Too few classes in split {split!r}:{bulleted(narrow)}"
+            f"Lower ways, or give a range such as ways=(2, 5){way_out}."
         )
     if small:
         problems.append(
-            f"Classes too small in split {split!r}: each needs {needs.shots + needs.queries} "
-            f"samples ({needs.shots} for support and {needs.queries} for queries), but"
-            f"{bulleted(small)}Lower shots or queries{way_out}."
+            f"Classes too small in split {split!r}:{bulleted(small)}Lower shots or queries{way_out}."
         )
     if problems:
         raise SamplingError("\n".join(problems))

@@ -46,7 +46,7 @@ class EpisodeBlock:
                 columns = np.full((self._size, widest), -1)
                 columns[slots.owner, slots.rank] = numbers
             both = np.concatenate([tasks, tasks]), np.concatenate([columns, columns])
-            logits = maker.logits.of(draw, *both, is_full)
+            logits = maker.logits.of(draw, *both)
         self._block = Block(maker.gather, draw, logits)
         self.rows = len(draw.rows) * (1 + widest // 8 * (logits is not None))
         is_alike = is_full and not (maker.logits and maker.logits.why_not(tasks))

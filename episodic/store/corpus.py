@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from episodic.columns import Array
 from episodic.errors import EpisodicError, counted, listed, one_of, unknown, whole_number
 from episodic.readers.records import Rejected
 from episodic.rng import Ints
@@ -91,17 +92,25 @@ class Corpus:
 
         `sample_ids` is a sequence, an array or a tensor of one dimension.
         """
-        store = self.view.store
+        store, rows = self.view.store, self.checked_ids(sample_ids)
+        both = zip(store.strings("text", rows), store.strings("text_pair", rows), strict=True)
+        return [(text, pair) if pair else text for text, pair in both]
+
+    def teacher_encodings(self, sample_ids: Any) -> list[Array]:
+        """Return each sample's `teacher_encoding` as it was written, or an empty array."""
+        store, rows = self.view.store, self.checked_ids(sample_ids)
+        values, offsets = store.arrays["teacher_encoding"], store.arrays["teacher_encoding.offsets"]
+        return [values[a:b] for a, b in zip(offsets[rows], offsets[rows + 1], strict=True)]
+
+    def checked_ids(self, sample_ids: Any) -> Ints:
+        """Return `sample_ids` as an array, or refuse them."""
         rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else list(sample_ids))
         if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
             raise EpisodicError("sample_ids must be a flat sequence of integers.")
-        if wrong := rows[(rows < 0) | (rows >= store.size)].tolist():
-            raise EpisodicError(
-                f"Sample ids run from 0 to {store.size - 1}, unlike {listed(wrong)}."
-            )
-        rows = rows.astype(np.int64)
-        both = zip(store.strings("text", rows), store.strings("text_pair", rows), strict=True)
-        return [(text, pair) if pair else text for text, pair in both]
+        size = self.view.store.size
+        if wrong := rows[(rows < 0) | (rows >= size)].tolist():
+            raise EpisodicError(f"Sample ids run from 0 to {size - 1}, unlike {listed(wrong)}.")
+        return rows.astype(np.int64)
 
     def select(self, **field_values: Any) -> "Corpus":
         """Return the samples that match on every field given.

@@ -9,7 +9,7 @@ from episodic.columns import Array
 from episodic.errors import EpisodicError, unknown
 from episodic.names import name_of, split_name
 from episodic.rng import Ints
-from episodic.store.view import HIDDEN, Assignment, View
+from episodic.store.view import Assignment, View
 
 FIELDS = ("split", "task", "teacher", "language", "label", "group")
 
@@ -71,6 +71,4 @@ def selected(view: View, wanted: Mapping[str, list[str]]) -> Assignment:
         chosen &= np.isin(values.of_row, values.places(field, names))
     if not chosen.any():
         raise EpisodicError(f"No sample has all of {dict(wanted)}. Select on fewer fields.")
-    of_row = view.split_of_row.copy()
-    of_row[rows[~chosen]] = HIDDEN
-    return Assignment(view.splits, of_row)
+    return view.only(rows[chosen])

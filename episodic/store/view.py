@@ -53,6 +53,12 @@ class View:
     def then(self, step: Step) -> "View":
         return View(self.store, self, step)
 
+    def only(self, rows: Ints) -> Assignment:
+        """Return the assignment that hides everything but `rows`."""
+        of_row = np.full_like(self.split_of_row, HIDDEN)
+        of_row[rows] = self.split_of_row[rows]
+        return Assignment(self.splits, of_row)
+
     @cached_property
     def split_of_row(self) -> Array:
         return self.store.cells["split"].astype(np.int32)[self.store.arrays["cell"]]

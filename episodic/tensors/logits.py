@@ -45,14 +45,13 @@ class TeacherLogits:
             "or use the labels."
         )
 
-    def of(self, draw: Draw, tasks: Ints, columns: Ints, is_full: bool) -> Array:
+    def of(self, draw: Draw, tasks: Ints, columns: Ints) -> Array:
         """Return `[rows, ways]` logits.
 
         Args:
             draw: The rows.
             tasks: The task of each segment.
             columns: `[segments, ways]`: the class number of each label, or -1 past the last.
-            is_full: Whether `columns` has no -1.
         """
         counts = draw.offsets[1:] - draw.offsets[:-1]
         starts = self._offsets.take(draw.rows)
@@ -68,7 +67,7 @@ class TeacherLogits:
             logits = np.where(scored, logits, FLOOR)
             blank = np.flatnonzero((logits == FLOOR).all(1) & (draw.labels >= 0))
             logits[blank, draw.labels[blank]] = 0
-        if not is_full:
+        if columns.min(initial=0) < 0:
             logits[(columns < 0).repeat(counts, 0)] = FLOOR
         return logits
 

@@ -1,0 +1,57 @@
+"""Tasks under the names that MAML++ code uses: `teacher_language`."""
+
+from collections import defaultdict
+
+from episodic.errors import DataError, EpisodicError, listed, unknown
+from episodic.names import split_name
+from episodic.store.corpus import Corpus
+
+
+class TaskName(str):
+    """A task's name that remembers its split, since callers pass bare names back in."""
+
+    split_name: str
+    task: str
+
+
+class TaskNames:
+    """Gives out the names of a corpus's tasks, and looks them up in any spelling."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.by_split: dict[str, dict[str, TaskName]] = {split: {} for split in corpus.splits}
+        self._by_spelling: defaultdict[str, set[str]] = defaultdict(set)
+        given_out: dict[str, str] = {}
+        present = {split: set(corpus.tasks(split)) for split in corpus.splits}
+        for task in corpus.view.store.tasks:
+            parts = [part for part in (task.teacher, task.language) if part]
+            # Callers split the name on "_", so none may be left inside a part.
+            spelt = "_".join(part.replace("_", "-") for part in parts)
+            if given_out.setdefault(spelt, task.name) != task.name:
+                raise DataError(
+                    f"The tasks {given_out[spelt]!r} and {task.name!r} would both be named "
+                    f"{spelt!r}. Rename one of their folders."
+                )
+            self._by_spelling["_".join(parts)].add(task.name)
+            for split in (split for split, tasks in present.items() if task.name in tasks):
+                name = self.by_split[split][task.name] = TaskName(spelt)
+                name.split_name, name.task = split, task.name
+        self._by_spelling.update({spelt: {task} for spelt, task in given_out.items()})
+        self._by_spelling.update({task: {task} for task in given_out.values()})
+        self._given_out = list(given_out)
+
+    def find(self, name: str) -> TaskName:
+        """Return the task meant by `name`, in the split it names or else val, test or train."""
+        splits = [name.split_name] if isinstance(name, TaskName) else []
+        prefix, _, rest = name.partition("/")
+        if rest and name not in self._by_spelling and split_name(prefix) in self.by_split:
+            splits, name = [split_name(prefix)], rest
+        tasks = self._by_spelling.get(name, set())
+        if len(tasks) > 1:
+            raise EpisodicError(
+                f"{name!r} could be any of {listed(sorted(tasks))}. Use one of those."
+            )
+        for split in splits or ("val", "test", "train"):
+            for task in tasks & self.by_split.get(split, {}).keys():
+                return self.by_split[split][task]
+        known = self.by_split.get(splits[0], {}).values() if splits else self._given_out
+        raise EpisodicError(unknown(f"{splits[0]} task" if splits else "task", name, known))

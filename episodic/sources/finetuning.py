@@ -1,0 +1,75 @@
+"""Divide one task into a few samples to fine-tune on, and the rest to test on."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from episodic.errors import SamplingError, whole_number
+from episodic.plans.options import EpisodeOptions, gold_flags, make_plan
+from episodic.protocols import Fixed
+from episodic.store.corpus import Corpus
+from episodic.store.view import Assignment, View
+
+
+def finetune_split(
+    corpus: Corpus,
+    split: str | None,
+    task: str | None,
+    *,
+    shots: int,
+    seed: int,
+    small: Literal["raise", "skip"] = "raise",
+) -> tuple[Corpus, Corpus]:
+    """Return `(train, dev)`: `shots` samples of each class of a task, and the rest.
+
+    `train` is the support set of an episode, so it has an episode's guarantees. `dev` has no
+    sample that is equal to one in `train`, or of the same group.
+
+    Args:
+        corpus: The samples.
+        split: The split, or None if the corpus has only one.
+        task: The task, or None if the split has only one.
+        shots: Training samples per class.
+        seed: Chooses them.
+        small: `"skip"` leaves classes that are too small out of both parts.
+    """
+    split = corpus.view.split_named(split)
+    corpus.classes(split, task)  # This refuses a task that is unknown, or needed and not named.
+    view = corpus.select(split=split, task=corpus.tasks(split) if task is None else task).view
+    view = view.then(_without_copies)
+    groups = view.store.arrays["group"][view.rows()]
+    named = groups[groups != 0]
+    options = EpisodeOptions(
+        split=split,
+        # Asking for a query makes sure that some groups stay out of the support.
+        protocol=Fixed(
+            ways="all",
+            shots=whole_number("shots", shots, least=1),
+            queries=int(len(np.unique(named)) < len(named)),
+        ),
+        seed=whole_number("seed", seed, least=None),
+        small=small,
+    )
+    draw = make_plan(view, options, gold_flags(view, options)).draw(np.array([0])).draw
+    chosen = draw.rows[draw.offsets[1] :].tolist()
+    return Corpus(view.then(partial(View.only, rows=chosen))), Corpus(
+        view.then(partial(_rest, chosen))
+    )
+
+
+def _without_copies(view: View) -> Assignment:
+    rows = view.rows()
+    return view.only(rows[~view.store.arrays["augmented"][rows]])
+
+
+def _rest(chosen: list[int], view: View) -> Assignment:
+    rows = view.rows()
+    cells, identities, groups = (view.store.arrays[name] for name in ("cell", "identity", "group"))
+    classes = view.store.cells["class"]
+    kept = np.isin(classes[cells[rows]], classes[cells[chosen]])
+    kept &= ~np.isin(identities[rows], identities[chosen])
+    kept &= (groups[rows] == 0) | ~np.isin(groups[rows], groups[chosen])
+    if not kept.any():
+        raise SamplingError("Fine-tuning would take every sample, leaving no dev set. Lower shots.")
+    return view.only(rows[kept])

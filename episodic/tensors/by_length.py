@@ -1,0 +1,105 @@
+"""Run a model on groups of rows of similar length, to spare it most of the padding."""
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from episodic.errors import EpisodicError
+from episodic.rng import Ints
+from episodic.tensors.samples import Samples
+
+# What one more call costs, in tokens. A pass of MiniLM measured about 40 for each CPU thread, and
+# erring high only forgoes a small gain. On a GPU, launching the kernels takes the time.
+CALL_COST_PER_THREAD = 56
+CALL_COST_ON_DEVICE = 16_384
+
+
+def apply_by_length(
+    fn: Callable[..., Any],
+    samples: Samples | Mapping[str, Tensor],
+    *,
+    call_cost: float | None = None,
+) -> Any:
+    """Return `fn(**samples.inputs)`, computed on trimmed groups of rows of similar length.
+
+    Outputs and gradients of any order are those of the plain call, up to rounding. Left-padded
+    input gets the plain call, since trimming it would move every token's position.
+
+    Args:
+        fn: Treats rows independently and gives each one output of a fixed size: a tensor, or a
+            tuple or dict of tensors.
+        samples: `Samples`, or a dict of inputs with an `attention_mask`. A side of an
+            `EpisodeBatch` is passed to `fn` as plain rows and comes back as `[batch, n, ...]`.
+        call_cost: What one call of `fn` costs beyond its tokens, in tokens. More makes fewer groups.
+    """
+    inputs = samples.inputs if isinstance(samples, Samples) else dict(samples)
+    if "attention_mask" not in inputs:
+        return fn(**inputs)
+    *lead, width = shape = inputs["attention_mask"].shape
+    if len(lead) > 1:
+        flat = {name: tensor.flatten(0, len(lead) - 1) for name, tensor in inputs.items()}
+        outputs = apply_by_length(fn, flat, call_cost=call_cost)
+        return tree_map(lambda output: output.unflatten(0, lead), outputs)
+
+    mask = inputs["attention_mask"].cpu().numpy() != 0
+    if not mask.size or not mask[:, 0].all():
+        return fn(**inputs)
+    device = inputs["attention_mask"].device
+    if call_cost is None:
+        on_cpu = device.type == "cpu"
+        call_cost = (
+            CALL_COST_PER_THREAD * torch.get_num_threads() if on_cpu else CALL_COST_ON_DEVICE
+        )
+    lengths = width - mask[:, ::-1].argmax(1)
+    order = lengths.argsort(kind="stable")
+    bounds = cheapest_groups(lengths[order], call_cost)
+
+    def call(rows: Tensor | slice, length: int) -> Any:
+        def trimmed(tensor: Tensor) -> Tensor:
+            return tensor[rows, :length].contiguous() if tensor.shape[:2] == shape else tensor[rows]
+
+        return fn(**{name: trimmed(tensor) for name, tensor in inputs.items()})
+
+    if len(bounds) == 2:
+        return call(slice(None), int(lengths.max()))
+    rows, restore = torch.from_numpy(np.stack([order, order.argsort()])).to(device)
+    outputs = [call(rows[a:b], int(lengths[order[b - 1]])) for a, b in pairwise(bounds)]
+
+    def joined(*parts: Any) -> Any:
+        if all(part is None for part in parts):
+            return None
+        fits = all(isinstance(part, Tensor) and part.ndim for part in parts)
+        if not fits or {(len(p), p.shape[1:]) for p in parts} != {
+            (n, parts[0].shape[1:]) for n in np.diff(bounds)
+        }:
+            raise EpisodicError(
+                "apply_by_length needs one output of a fixed size for each row. Return logits or "
+                "pooled embeddings from the function, not a loss or a value per token."
+            )
+        return torch.cat(parts).index_select(0, restore)
+
+    return tree_map(joined, *outputs)
+
+
+def cheapest_groups(lengths: Ints, call_cost: float) -> list[int]:
+    """Return the bounds that cut sorted `lengths` into groups of the least total cost.
+
+    A group costs its padded size plus `call_cost`.
+
+    >>> cheapest_groups(np.array([2, 2, 3, 3, 40]), call_cost=10)
+    [0, 4, 5]
+    """
+    cuts = np.r_[0, np.flatnonzero(np.diff(lengths)) + 1, len(lengths)]
+    least, previous = np.zeros(len(cuts)), np.zeros(len(cuts), np.int64)
+    for end in range(1, len(cuts)):
+        costs = least[:end] + (cuts[end] - cuts[:end]) * lengths[cuts[end] - 1] + call_cost
+        previous[end], least[end] = costs.argmin(), costs.min()
+    chosen = [len(cuts) - 1]
+    while chosen[-1]:
+        chosen.append(previous[chosen[-1]])
+    return cuts[chosen[::-1]].tolist()

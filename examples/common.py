@@ -1,0 +1,104 @@
+"""What the examples share: their options, a sentence encoder, prototypes and scoring."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from scipy import stats
+from torch import Tensor, nn
+from transformers import AutoModel
+
+import episodic
+
+
+def parser(description: str, **defaults: object) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = options.add_argument
+    add("data", help="a corpus with train, val and test splits")
+    add("--class-splits", type=Path, help="or a folder of labels.{train,valid,test}.txt for it")
+    add("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="name or folder")
+    add("--ways", type=int, default=5, help="classes per training episode")
+    add("--shots", type=int, default=1, help="support samples per class")
+    add("--queries", type=int, default=5, help="query samples per class")
+    add("--batch-size", type=int, default=2, help="episodes per step, on each rank")
+    add("--steps", type=int, default=100, help="training steps")
+    add("--lr", type=float, default=2e-5, help="learning rate")
+    add("--score-on", default="val", help="the split to score")
+    add("--score-episodes", type=int, default=100, help="how many episodes to score")
+    add("--seed", type=int, default=0, help="for episodes, weights and dropout")
+    add("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="cpu or cuda")
+    options.set_defaults(**defaults)
+    return options
+
+
+def load_corpus(args: argparse.Namespace) -> episodic.Corpus:
+    corpus = episodic.load(args.data, tokenizer=args.model)
+    if args.class_splits is None:
+        return corpus
+    train, val, test = (
+        (args.class_splits / f"labels.{name}.txt").read_text().split()
+        for name in ("train", "valid", "test")
+    )
+    return corpus.split(by="class", train=train, val=val, test=test)
+
+
+def training_episodes(corpus: episodic.Corpus, args: argparse.Namespace, **options: object):
+    shape = {"ways": args.ways, "shots": args.shots, "queries": args.queries}
+    return episodic.Episodes(corpus, "train", seed=args.seed, **shape, **options)
+
+
+def scoring_episodes(corpus: episodic.Corpus, args: argparse.Namespace, **options: object):
+    """The same episodes whatever the training settings, so that runs can be compared."""
+    shape = {"ways": min(args.ways, 5), "shots": args.shots, "queries": 5, **options}
+    episodes = episodic.Episodes(corpus, args.score_on, count=args.score_episodes, **shape)
+    return episodic.Loader(episodes, device=args.device, world_size=1)
+
+
+class Encoder(nn.Module):
+    """A transformer with masked mean pooling, giving embeddings of unit length."""
+
+    def __init__(self, name: str, **options: object) -> None:
+        super().__init__()
+        self.transformer = AutoModel.from_pretrained(name, **options)
+        self.width = self.transformer.config.hidden_size
+
+    def forward(self, samples: episodic.Samples) -> Tensor:
+        return episodic.apply_by_length(self.pooled, samples)
+
+    def pooled(self, **inputs: Tensor) -> Tensor:
+        states = self.transformer(**inputs).last_hidden_state
+        return F.normalize((states * inputs["attention_mask"].unsqueeze(-1)).sum(1), dim=-1)
+
+
+def prototypes(embeddings: Tensor, support: episodic.Samples) -> Tensor:
+    members = F.one_hot(support.labels, support.ways).T.to(embeddings.dtype)
+    return members @ embeddings / members.sum(1, keepdim=True)
+
+
+def prototype_head(centres: Tensor, scale: float = 5.0) -> tuple[Tensor, Tensor]:
+    """The weight and bias whose logits are minus the squared distances, up to a constant."""
+    return 2 * scale * centres, -scale * centres.square().sum(1)
+
+
+def prototype_logits(embed: Callable[[episodic.Samples], Tensor], episode: episodic.Episode):
+    centres = prototypes(embed(episode.support), episode.support)
+    return F.linear(embed(episode.query), *prototype_head(centres))
+
+
+def meta_loss(embed: Callable[[episodic.Samples], Tensor], episode: episodic.Episode) -> Tensor:
+    return F.cross_entropy(prototype_logits(embed, episode), episode.query.labels)
+
+
+def accuracies(predict: Callable, episodes: Iterable[episodic.Episode]) -> Tensor:
+    right = [(predict(e).argmax(-1) == e.query.labels).float().mean() for e in episodes]
+    return torch.stack(right).cpu()
+
+
+def interval(scores: Tensor) -> str:
+    """The mean in percent, with the half-width of its 95 % interval."""
+    half = stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores.numpy())
+    return f"{100 * scores.mean():.2f} ± {100 * half:.2f}"
