@@ -49,6 +49,7 @@ def ours(corpus: episodic.Corpus, shape: Shape) -> dict[str, Maker]:
 
 
 def run(scratch: Path) -> None:
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     for teacher in (False, True):
         samples = list(synthetic.samples(100_000, 100, teacher=teacher))
@@ -88,3 +89,4 @@ def run(scratch: Path) -> None:
         rows.append([f"Time of {AT_RANDOM} over {NUMPY} (target: under 2x)", *ratios])
         title = f"Episodes a second, {'with' if teacher else 'without'} teacher logits"
         print_table(title, ["", *map(str, SHAPES)], rows)
+    torch.set_num_threads(threads)

@@ -14,6 +14,7 @@ import torch.distributed
 from episodic.errors import EpisodicError, whole_number
 from episodic.sources.contract import Source
 from episodic.tensors.transfer import one_step_ahead
+from episodic.under_lightning import is_lightning, withheld_state
 
 STATE_FORMAT = 1
 
@@ -30,6 +31,9 @@ class Cursor(NamedTuple):
     epoch: int
     consumed: int
     end: int | None
+
+
+_UNUSED = Cursor(epoch=0, consumed=0, end=0)
 
 
 class Loader:
@@ -70,8 +74,12 @@ class Loader:
         self.batch_size = _optional("batch_size", batch_size, least=1)
         self.steps = _optional("steps", steps, least=0)
         self.device = None if device is None else torch.device(device)
+        if self.device and self.device.type == "cuda" and not torch.cuda.is_available():
+            raise EpisodicError(
+                "This torch finds no CUDA device. Leave out device= to use the CPU."
+            )
         self._shard = _chosen_shard(rank, world_size)
-        self._cursor = Cursor(epoch=0, consumed=0, end=0)
+        self._cursor = _UNUSED
         self._resuming = False
 
     @property
@@ -84,12 +92,14 @@ class Loader:
 
     def __len__(self) -> int:
         """Return the steps in a whole pass."""
-        items = self._items_in_pass()
-        if items is None and "lightning" in sys._getframe(1).f_globals.get("__name__", ""):
-            # A TypeError would only make it fetch a batch early, which every checkpoint then skips.
-            raise EpisodicError(
-                "Under Lightning, give this loader a length: pass steps= to Loader."
-            )
+        items, caller = self._items_in_pass(), sys._getframe(1)
+        if is_lightning(caller):
+            if items is None:
+                # Told of no length, it would fetch a batch early, which checkpoints then skip.
+                raise EpisodicError("Under Lightning a Loader needs a length: pass steps= to it.")
+            is_new = self._cursor == _UNUSED and not self._resuming
+            if is_new and (state := withheld_state(caller, self.source.fingerprint)):
+                self.load_state_dict(state)
         if items is None:
             raise TypeError("This loader is endless. Pass steps= to give it a length.")
         return -(-items // self._step_size())

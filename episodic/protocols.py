@@ -120,6 +120,9 @@ def _checked(name: str, value: object, least: int) -> Span | Literal["all"]:
         low = whole_number(f"The low end of {name}", value[0], least=least)
         high = whole_number(f"The high end of {name}", value[1], least=low)
         return (low, high) if low < high else low
+    if isinstance(value, str | tuple | list | range):
+        also = "" if name == "shots" else ', or "all"'
+        raise EpisodicError(f"{name} must be a number or a range (low, high){also}, not {value!r}.")
     return whole_number(name, value, least=least)
 
 

@@ -41,9 +41,8 @@ with TemporaryDirectory() as cache:
     for epoch in range(6):
         with torch.no_grad():
             scores = common.accuracies(partial(common.prototype_logits, embed), unseen)
-        print(
-            f"  step {epoch * len(loader):3}: {common.interval(scores)} %  {'#' * int(40 * scores.mean())}"
-        )
+        bar = "#" * int(40 * scores.mean())
+        print(f"  step {epoch * len(loader):3}: {common.interval(scores)} %  {bar}")
         for batch in loader:
             optimizer.zero_grad()
             (

@@ -1,10 +1,14 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
+from transformers import BertConfig, BertModel
 
 from episodic.cli.demo import write_demo_tree
+from tests.helpers import tokenizer
 
 settings.register_profile(
     "seeded",
@@ -23,6 +27,8 @@ def _private_cache(tmp_path_factory):
         patch.setenv("EPISODIC_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HF_UPDATE_DOWNLOAD_COUNTS", "0")
         patch.setenv("HF_DATASETS_OFFLINE", "1")
+        if sys.platform == "linux":
+            patch.setenv("GLOO_SOCKET_IFNAME", "lo")
         yield
 
 
@@ -38,4 +44,16 @@ def real_data():
 def demo_tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "data"
     write_demo_tree(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a one-layer BERT with the demo's tokenizer."""
+    folder = tmp_path_factory.mktemp("tiny-model")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        BertModel(BertConfig(vocab_size=2000, num_hidden_layers=1, **sizes)).save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
     return folder

@@ -11,6 +11,11 @@ from episodic.cli.demo import DEMO_DATA
 from episodic.readers.layout import folder_name
 
 ROOT = Path(__file__).parent.parent
+# Followed by the number of processes, which meet on a free loopback port.
+TORCHRUN = (
+    *("-m", "torch.distributed.run", "--nnodes=1", "--local-addr=127.0.0.1"),
+    *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--nproc-per-node"),
+)
 SMALL_TOKENIZER = DEMO_DATA / "tokenizer"
 
 
@@ -71,5 +76,5 @@ def run(*arguments, status=0, **options):
     """Run Python with `arguments` and return what it printed."""
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode == status, (done.stdout + done.stderr)[-2000:]
     return done.stdout + (done.stderr if status else "")

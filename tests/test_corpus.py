@@ -122,3 +122,14 @@ def test_saving_never_replaces_other_files(tmp_path):
     with pytest.raises(EpisodicError, match="something other than a store"):
         load(SAMPLES).save(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_augmented_copies_follow_their_originals_into_train_only():
+    originals = [{**row, "group": n} for n, row in enumerate(rows([10, 10]))]
+    copies = [{**row, "text": f"copy of {row['text']}", "augmented": True} for row in originals]
+    corpus = load(originals + copies, augmented=True).split(by="sample", train=0.7, test=0.3)
+    train, test = members(corpus, originals + copies, "group")
+    assert (len(train), len(set(train)), len(test), len({*train, *test})) == (28, 14, 6, 20)
+    unlinked = load(originals + [{**row, "group": None} for row in copies], augmented=True)
+    with pytest.raises(EpisodicError, match="group of its original"):
+        unlinked.split(by="sample", train=0.7, test=0.3)

@@ -99,3 +99,9 @@ def test_ranges_are_uniform_and_clipped_to_the_task():
         for queries in (1, 2)
     }
     assert_follows(shapes, expected)
+
+
+def test_a_gold_task_with_no_weight_gets_exactly_its_share():
+    options = {"task_weights": {"a": 0, "b": 1, "c": 1}, "gold_tasks": ["a"], "gold_share": 0.2}
+    episodes = Episodes(three_tasks(), ways=2, shots=1, queries=1, count=6000, **options)
+    assert_follows((e.task for e in episodes), {"a": 1, "b": 2, "c": 2})

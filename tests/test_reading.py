@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from episodic import DataError, EpisodicError
-from tests.helpers import load, rows, write_json, write_jsonl, write_tree
+from tests.helpers import ROOT, load, rows, write_json, write_jsonl, write_tree
 
 
 def test_the_native_layout(tmp_path):
@@ -30,6 +30,7 @@ def test_the_native_layout(tmp_path):
         ("pos/1.json", None, ("all", "")),
         ("valid/pos/1.json", None, ("val", "")),
         ("de/pos/1.json", "{language}/{label}", ("all", "de")),
+        ("dev/t/de/pos/1.json", "{language}/{label}/*.json", ("val", "de")),
         ("more/test/pos_de_7.json", "{split}/{label}_{language}_{take}.json", ("test", "de")),
     ],
 )
@@ -75,7 +76,7 @@ def test_every_bad_file_is_named_with_its_cause(tmp_path):
     write_json(tmp_path / "t/stray.json", {"text": "a"})
     (tmp_path / "t/en/c0/link.json").symlink_to("gone")
     reasons = {f"bad{n}": reason for n, reason in enumerate(BAD_FILES.values())}
-    reasons |= {"stray": "1 folders deep", "link": "does not exist"}
+    reasons |= {"stray": "1 folder deep", "link": "does not exist"}
 
     with pytest.raises(DataError, match='on_error="skip"') as raised:
         load(tmp_path)
@@ -143,9 +144,57 @@ def test_dicts_may_come_from_a_generator_and_hold_arrays():
         ([{"text": object()}], {}, "Sample 1"),
         ([{"text": "a"}], {"max_length": 2}, "max_length must be at least 3"),
         ([{"text": "a"}], {"on_error": "ignore"}, "on_error must be one of"),
+        ([{"text": "a"}], {"columns": ["text"]}, "columns= maps"),
+        ({"text": ["a"], "label": ["x"]}, {}, "look like columns"),
+        ({"train": [{"text": "a", "split": "test"}]}, {}, "in split 'test' but was passed as"),
+        (ROOT / "docs", {"layout": "{lable}/*"}, "Did you mean 'label'"),
+        (ROOT / "docs", {"layout": "{label.json"}, "brace"),
         (42, {}, "Cannot load a"),
     ],
 )
 def test_mistakes_get_their_own_message(data, options, message):
     with pytest.raises(EpisodicError, match=message):
         load(data, **options)
+
+
+def test_a_class_may_be_named_like_a_split(tmp_path):
+    for name in ("bus", "train"):
+        write_json(tmp_path / name / "1.json", {"text": name})
+    for layout in (None, "{label}/*"):
+        corpus = load(tmp_path, layout=layout)
+        assert (corpus.splits, corpus.classes()) == (["all"], ["bus", "train"])
+
+
+def test_a_column_named_by_the_user_outranks_the_folder(tmp_path):
+    write_json(tmp_path / "shard0/1.json", {"text": "a", "label": "x"})
+    assert load(tmp_path, columns={"label": "label"}).classes() == ["x"]
+
+
+def test_a_tree_with_splits_cannot_be_passed_as_one(tmp_path):
+    write_tree(tmp_path, rows([1], split="train") + rows([1], split="test"))
+    with pytest.raises(DataError, match="in split 'test' but was passed as 'train'"):
+        load({"train": tmp_path})
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["part-0", "part-1"], {"all": [""]}),
+        (["de", "zh_CN"], {"all": ["de", "zh_CN"]}),
+        (["data/intents_train", "data/test-00000"], {"train": [""], "test": [""]}),
+        (["deu_Latn/dev", "fra_Latn/Train"], {"train": ["fra_Latn"], "val": ["deu_Latn"]}),
+        (["train/a/de", "train/b/de"], {"train": ["a/de", "b/de"]}),
+        (["book_train", "book_taxi"], "not named after exactly one"),
+        (["shard0/part", "shard1/part"], "could be a language"),
+        (["pos", "neg"], "could be a language, a class"),
+    ],
+)
+def test_the_paths_of_tables_give_split_and_language(tmp_path, files, expected):
+    paths = [write_jsonl(tmp_path / f"{name}.jsonl", rows([2])) for name in files]
+    if isinstance(expected, str):
+        with pytest.raises(DataError, match=expected):
+            load(tmp_path)
+        assert len(load(tmp_path, layout="*")) == len(load(paths)) == 4
+    else:
+        corpus = load(tmp_path)
+        assert {split: corpus.tasks(split) for split in corpus.splits} == expected

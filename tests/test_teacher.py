@@ -143,3 +143,10 @@ def test_a_bad_vector_is_named_or_skipped(vector, reason):
 def test_teacher_classes_must_fit(names, message):
     with pytest.raises(DataError, match=message):
         load(taught(logits), teacher_classes={"t": names})
+
+
+def test_one_hot_vectors_tell_their_order_even_for_numbered_classes():
+    samples = taught(lambda _, row: [int(row["label"] == name) for name in NAMES])
+    corpus = load([{**row, "label": row["label"][1:]} for row in samples])
+    query = Episodes(corpus, **SHAPE)[0].query
+    assert torch.equal(query.targets(), one_hot(query.labels).float())

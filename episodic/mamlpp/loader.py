@@ -79,9 +79,9 @@ class MetaLearningSystemDataLoader:
     def get_finetune_dataloaders(
         self, task_name: str, percentage_train: float = 0, seed: int = 0
     ) -> tuple[DataLoader[Any], DataLoader[Any]]:
-        """Return `(train, dev)` loaders of `(input_ids, mask, targets)`: K samples a class, and the rest.
+        """Return `(train, dev)` loaders of `(input_ids, mask, targets)` for a task.
 
-        `percentage_train` has no effect. The one training batch holds every class.
+        The one training batch holds K samples of every class. `percentage_train` has no effect.
         """
         dataset, name = self.dataset, self.dataset.names.find(task_name)
         shots = dataset.protocol.shots
@@ -101,7 +101,7 @@ class MetaLearningSystemDataLoader:
         )
 
     def get_task_set_splits(self, task_suffix: str) -> tuple[DataLoader[Any], ...]:
-        """Return `(train, dev, test)` loaders of `(input_ids, mask, teacher_encoding)` for a task."""
+        """Return `(train, dev, test)` loaders of `(input_ids, mask, teacher_encoding)`."""
         corpus, names = self._finetuning
         task = names.find(str(task_suffix).strip("/")).task
         size, seed = self._args.number("finetune_batch_size"), self.dataset.seed["train"]

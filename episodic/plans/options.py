@@ -64,10 +64,14 @@ def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePla
     store = view.store
     classes = view.class_rows(options.split).classes
     task_names = np.array([task.name for task in store.tasks], object)
+    if options.gold_tasks is not None:
+        is_gold = np.isin(task_names, options.gold_tasks)
     wanted = np.ones(len(classes), bool)
     if isinstance(options.task_weights, Mapping):
         names = task_names[store.task_of_class[classes]]
         wanted &= _is_weighted("task", options.task_weights, names.tolist(), task_names.tolist())
+        if wanted.any() and options.gold_share:  # With no weight, these get exactly their share.
+            wanted |= is_gold[store.task_of_class[classes]]
     if isinstance(options.class_weights, Mapping):
         named = [store.class_names[number] for number in classes]
         wanted &= _is_weighted("class", options.class_weights, named, store.class_names)
@@ -109,8 +113,6 @@ def _task_ends(table: Table, options: EpisodeOptions, names: list[str], is_gold:
     sizes = np.add.reduceat(table.sizes, table.task_offsets[:-1])
     relative = weights.relative(options.task_weights, sizes, names)
     if options.gold_share:
-        if options.gold_tasks is not None:
-            is_gold = np.array([name in options.gold_tasks for name in names])
         if not is_gold.any():
             raise SamplingError(
                 f"gold_share={options.gold_share} needs a gold task that can be drawn, and "

@@ -7,7 +7,6 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import SamplingError, bulleted, counted
-from episodic.names import UNSPLIT
 from episodic.plans.sides import Groups, find_groups
 from episodic.protocols import Protocol
 from episodic.rng import Ints
@@ -82,9 +81,6 @@ def make_table(
             f"No sample of split {split!r} has a label, and episodes need classes. "
             "Name the label's column with load(columns={'label': ...})."
         )
-    if split not in ("train", UNSPLIT) and (shelf.sizes != shelf.originals).any():
-        originals = shelf.rows[~store.arrays["augmented"][shelf.rows]]
-        shelf = shelf._replace(rows=originals, sizes=shelf.originals)
     task_of = store.task_of_class[shelf.classes]
     present = np.bincount(task_of[wanted], minlength=len(store.tasks))
 
@@ -93,7 +89,7 @@ def make_table(
     while True:
         room = _room(store, shelf, needs, pools)
         short = kept & (room.has < room.needs).any(0)
-        small += [_too_small(store, shelf, room, at, pools) for at in np.flatnonzero(short)]
+        small += [_too_small(store, shelf, room, at, pools) for at in short.nonzero()[0].tolist()]
         kept &= ~short
         left = np.bincount(task_of[kept], minlength=len(present)) if skip else present
         former, needs = needs, _needs(protocol, left)
@@ -185,7 +181,8 @@ def _refuse(split: str, narrow: list[Skipped], small: list[Skipped], skip: bool)
         )
     if small:
         problems.append(
-            f"Classes too small in split {split!r}:{bulleted(small)}Lower shots or queries{way_out}."
+            f"Classes too small in split {split!r}:{bulleted(small)}"
+            f"Lower shots or queries{way_out}."
         )
     if problems:
         raise SamplingError("\n".join(problems))

@@ -55,7 +55,7 @@ def relative(weights: Weights, sizes: Ints, names: Sequence[str]) -> Array:
 
 def with_gold_share(weights: Array, is_gold: Array, share: float) -> Array:
     """Return task weights under which `share` of the draws go evenly to the gold tasks first."""
-    return (1 - share) * weights / math.fsum(weights) + share * is_gold / is_gold.sum()
+    return (1 - share) * weights / (math.fsum(weights) or 1) + share * is_gold / is_gold.sum()
 
 
 def running_total(weights: Array, largest: Array | float) -> Ints:

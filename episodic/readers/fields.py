@@ -44,12 +44,12 @@ def folded(column: str) -> str:
 
 def check_mapping(columns: Mapping[str, str | None]) -> None:
     """Refuse a `columns=` that names a field we do not have."""
+    example = 'columns= maps our names to the file\'s, as in {"text": "sentence"}.'
+    if not isinstance(columns, Mapping):
+        raise EpisodicError(example)
     for field, column in columns.items():
         if field not in USUAL_NAMES:
-            raise EpisodicError(
-                f"{unknown('field', field, USUAL_NAMES)} "
-                'columns= maps our names to the file\'s, as in {"text": "sentence"}.'
-            )
+            raise EpisodicError(f"{unknown('field', field, USUAL_NAMES)} {example}")
         if not isinstance(column, str | None):
             raise EpisodicError(f"columns[{field!r}] must be a column's name, not {column!r}.")
 
@@ -62,7 +62,7 @@ def find_keys(
     found: dict[str, str | None] = {}
     for field, usual in USUAL_NAMES.items():
         wanted = chosen.get(field)
-        if field in settled or (field in chosen and wanted is None):
+        if wanted is None and (field in settled or field in chosen):
             candidates = []
         elif wanted in present:
             candidates = [wanted]

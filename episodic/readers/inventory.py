@@ -14,16 +14,17 @@ import xxhash
 
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.names import split_name
+from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.files import File, ReadOptions
 from episodic.readers.formats import READERS, data_files
-from episodic.readers.layout import Layout
+from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.memory import spool
 from episodic.rng import Words, key, words
 
 IN_MEMORY = "the samples passed in"
 
-Samples = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+Samples = str | os.PathLike[str] | Iterable[Any]
 Data = Samples | Mapping[str, Samples]
 
 
@@ -53,15 +54,29 @@ class Root:
 
 def take_stock(data: Data, options: ReadOptions, scratch: Path) -> list[Root]:
     """Return the roots of `data`. Samples in memory are written to `scratch`."""
-    by_split = data.items() if isinstance(data, Mapping) else [(None, data)]
-    return [
-        _root(samples, None if split is None else split_name(split), options, scratch / str(number))
-        for number, (split, samples) in enumerate(by_split)
-    ]
+    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & {*USUAL_NAMES["text"]}:
+        raise EpisodicError(
+            f"A mapping goes from splits to their data, and {listed(data)} look like columns. "
+            "Pass one dict per sample."
+        )
+    roots: list[Root] = []
+    for name, samples in data.items() if isinstance(data, Mapping) else [(None, data)]:
+        split = None if name is None else split_name(name)
+        are_paths = isinstance(samples, list | tuple) and samples and _is_path(samples[0])
+        parts: Any = samples if are_paths else [samples]
+        for part in parts:
+            roots.append(_root(part, split, options, scratch / str(len(roots))))
+    if not roots:
+        raise DataError("The data holds no samples: the mapping has no splits.")
+    return roots
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def _root(samples: Any, split: str | None, options: ReadOptions, scratch: Path) -> Root:
-    if not isinstance(samples, str | os.PathLike):
+    if not _is_path(samples):
         if not isinstance(samples, Iterable) or isinstance(samples, Mapping | bytes):
             raise EpisodicError(
                 f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
@@ -73,6 +88,8 @@ def _root(samples: Any, split: str | None, options: ReadOptions, scratch: Path) 
 
     path = Path(samples).expanduser().absolute()
     alone = not path.is_dir()
+    if options.layout:
+        compiled(options.layout)
     folders = data_files(list_folders(path), options.layout, alone)
     layout = Layout.of(folders, options.layout, split, alone)
     if not options.augmented:

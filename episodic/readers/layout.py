@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from episodic.errors import DataError, EpisodicError
-from episodic.names import SPLITS
+from episodic.errors import DataError, EpisodicError, counted, unknown
+from episodic.names import SPLITS, UNSPLIT
 from episodic.readers.listing import Folder
 
 AUGMENTED = "aug"
@@ -18,19 +19,24 @@ ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
 _SYNONYMS = {"class": "label", "lang": "language"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|\.$')
+_SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
 
 class PathFields(NamedTuple):
-    """What a path says of the samples in a file, as `(field, value)` pairs.
+    """What a path says of the samples in a file.
 
     Attributes:
-        fixed: These outrank the file's columns.
-        implied: These apply where the file has no such column.
+        fixed: `(field, value)` pairs that outrank the columns found by name.
+        implied: Pairs that apply where the file has no such column.
+        doubts: `(field, message)` pairs: the path is unclear, so the file needs such a column.
+        given_split: The split that the user put the file in. Nothing else may contradict it.
     """
 
     fixed: tuple[tuple[str, Any], ...] = ()
     implied: tuple[tuple[str, Any], ...] = ()
+    doubts: tuple[tuple[str, str], ...] = ()
+    given_split: str | None = None
 
 
 def folder_name(name: str | None) -> str:
@@ -57,7 +63,9 @@ class Layout(NamedTuple):
         split: The split that the user gave the whole root, if any.
         depth: How many folders deep most files lie.
         common: How many leading folders all files share. They tell no files apart.
-        alone: Whether the root is a single file.
+        alone: Whether the root is a single file, whose name then says nothing.
+        split_folders: Whether every top folder is named like a split.
+        split_words: Whether some file or folder has the name of a split in it.
     """
 
     pattern: str | None
@@ -65,6 +73,8 @@ class Layout(NamedTuple):
     depth: int
     common: int
     alone: bool
+    split_folders: bool
+    split_words: bool
 
     @classmethod
     def of(
@@ -76,8 +86,16 @@ class Layout(NamedTuple):
                 depths[len(folder.parts)] += len(folder.files)
         levels = zip(*(folder.parts for folder in folders), strict=False)
         shared = [len(set(level)) == 1 for level in levels]
-        depth = max(depths, key=lambda depth: (depths[depth], depth), default=1)
-        return cls(pattern, split, depth, [*shared, False].index(False), alone)
+        paths = ("/".join((*folder.parts, *folder.files)).lower() for folder in folders)
+        return cls(
+            pattern=pattern,
+            split=split,
+            depth=max(depths, key=lambda depth: (depths[depth], depth), default=1),
+            common=[*shared, False].index(False),
+            alone=alone,
+            split_folders=all(f.parts[0].lower() in SPLITS for f in folders if f.parts),
+            split_words=not alone and any(map(_SPLIT_WORD.search, paths)),
+        )
 
     def is_augmented(self, parts: tuple[str, ...]) -> bool:
         return len(parts) == self.depth + 1 and self.depth > 0 and parts[-1] == AUGMENTED
@@ -90,29 +108,51 @@ class Layout(NamedTuple):
         """Return the fields of a file that holds many samples."""
         if self.pattern:
             return self._matched(parts, name)
-        implied: dict[str, Any] = {}
-        stem = name.partition(".")[0]
-        for word in (*parts, *re.split(r"[-_. ]", name)):
-            if word.lower() in SPLITS and not self.alone:
-                implied["split"] = word
+        if self.alone:
+            return PathFields(given_split=self.split)
+        implied, doubts = {}, {}
+        folders = [part for part in parts if part.lower() in SPLITS]
+        named = {SPLITS[word.lower()] for word in folders or _SPLIT_WORD.findall(name.lower())}
+        if len(named) == 1:
+            implied["split"] = named.pop()
+        elif self.split_words and not self.split:
+            doubts["split"] = (
+                "other files are named after a split, and this one is not named after exactly "
+                "one; rename it, or load a mapping from splits to files"
+            )
         levels = [part for part in parts[self.common :] if part.lower() not in SPLITS]
-        if _LANGUAGE_CODE.fullmatch(stem) and not self.alone:
+        stem = name.partition(".")[0]
+        if _LANGUAGE_CODE.fullmatch(stem) or (
+            re.fullmatch("[a-z]{3}", stem) and not _is_known(stem)
+        ):
             levels.append(stem)
-        if len(levels) > 2:
-            raise DataError('its folders could mean several things; name them with layout="..."')
-        implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
-        return PathFields(self.with_split({}), tuple(implied.items()))
+        if len(levels) in (1, 2) and _LANGUAGE_CODE.fullmatch(levels[-1]):
+            implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
+        elif levels:
+            doubts["language"] = (
+                f"{'/'.join(levels)!r} in its path could be a language, a class or nothing; say "
+                'which, as in layout="{language}/*", layout="{label}.*" or layout="*"'
+            )
+        return PathFields((), tuple(implied.items()), tuple(doubts.items()), self.split)
 
     def _matched(self, parts: tuple[str, ...], name: str) -> PathFields:
         augmented = self.is_augmented(parts)
-        found = compiled(self.pattern).search("/".join((*parts[: -1 if augmented else None], name)))
-        if not found:
+        path = "/".join((*parts[: -1 if augmented else None], name))
+        if not (found := compiled(self.pattern).search(path)):
             raise DataError(f"its path does not match layout={self.pattern!r}")
         fields = {field: _name_in(value) for field, value in found.groupdict().items()}
-        return PathFields(self.with_split({**fields, "augmented": augmented}))
+        # Splits that the pattern passes over must not be merged.
+        rest = path
+        for field in fields:
+            rest = rest[: found.start(field)] + "?" * len(found[field]) + rest[found.end(field) :]
+        words = (word.partition(".")[0] for word in rest.lower().split("/"))
+        splits = [("split", word) for word in words if word in SPLITS and not self.alone]
+        fixed = (*fields.items(), ("augmented", augmented))
+        return PathFields(fixed, tuple(splits[:1]), given_split=self.split)
 
-    def with_split(self, fields: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
-        return tuple(({**fields, "split": self.split} if self.split else fields).items())
+
+def _is_known(stem: str) -> bool:
+    return stem in SPLITS or stem == UNSPLIT
 
 
 @lru_cache(maxsize=256)
@@ -121,14 +161,14 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
     levels = parts[:-1] if augmented else parts
     if len(levels) != layout.depth:
         raise DataError(
-            f"it lies {len(levels)} folders deep and most samples lie {layout.depth} deep; "
-            "move it into a class folder or out of the corpus"
+            f"it lies {counted(len(levels), 'folder')} deep and most samples lie {layout.depth} "
+            "deep; move it into a class folder or out of the corpus"
         )
     fields: dict[str, Any] = {"augmented": augmented}
-    if len(levels) == 4 or (len(levels) > 1 and levels[0].lower() in SPLITS):
+    # With two levels the first can only be a split, but one level could be a class named "train".
+    is_split = layout.split_folders or (len(levels) == 2 and levels[0].lower() in SPLITS)
+    if len(levels) == 4 or (levels and is_split):
         fields["split"], levels = _name_in(levels[0]), levels[1:]
-    if len(levels) == 1 and levels[0].lower() in SPLITS and "split" not in fields:
-        fields["split"], levels = levels[0], ()
     meanings = {0: (), 1: ("label",), 3: ("teacher", "language", "label")}.get(len(levels))
     if meanings is None:
         raise DataError(
@@ -136,24 +176,28 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
             'name them, as in layout="{language}/{label}/*"'
         )
     fields.update(zip(meanings, map(_name_in, levels), strict=True))
-    return PathFields(layout.with_split(fields))
+    return PathFields(tuple(fields.items()), given_split=layout.split)
 
 
 @cache
-def compiled(pattern: str) -> re.Pattern[str]:
+def compiled(layout: str) -> re.Pattern[str]:
     """Return the expression that matches the end of a path against a user's `layout=`."""
-    pattern = pattern.replace("\\", "/").strip("/")
+    pattern = layout.replace("\\", "/").strip("/")
     if not re.search(r"[.*]", pattern.rpartition("/")[2]):
         pattern += "/*"
     pieces = []
-    for piece in re.split(r"(\{[^{}]*\}|\*|\.\w+$)", pattern):
-        if piece.startswith("{"):
-            field = piece[1:-1].strip().lower()
+    for piece in re.split(r"(\{[^{}/]*\}|\*)", pattern):
+        if found := re.fullmatch(r"\{(.*)\}", piece):
+            field = found[1].strip().lower()
             field = _SYNONYMS.get(field, field)
+            if field not in PATH_FIELDS and get_close_matches(field, PATH_FIELDS, cutoff=0.75):
+                raise EpisodicError(f"layout={layout!r}: {unknown('field', field, PATH_FIELDS)}")
             pieces.append(f"(?P<{field}>[^/]+?)" if field in PATH_FIELDS else "[^/]+?")
+        elif {"{", "}"} & set(piece):
+            raise EpisodicError(f"layout={layout!r} has a brace without its partner.")
         else:
             pieces.append("[^/]*" if piece == "*" else f"(?i:{re.escape(piece)})")
     try:
         return re.compile(f"(?:^|/){''.join(pieces)}$")
     except re.error:
-        raise EpisodicError(f"layout={pattern!r} names a field twice. Name each once.") from None
+        raise EpisodicError(f"layout={layout!r} names a field twice. Name each once.") from None

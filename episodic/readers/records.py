@@ -12,7 +12,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.names import name_of, natural_order, split_name
+from episodic.names import UNSPLIT, name_of, natural_order, split_name
 from episodic.readers.fields import NATIVE_TEXT, Keys, find_keys
 from episodic.readers.layout import PathFields
 
@@ -80,6 +80,9 @@ class Records:
         known = self._keys.get(signature := (path_fields, *row))
         if known is None:
             keys = find_keys(row, self.columns, dict(path_fields.fixed))
+            for unclear, doubt in path_fields.doubts:
+                if getattr(keys, unclear) is None and unclear not in self.columns:
+                    raise DataError(doubt)
             known = self._keys[signature] = keys, dict(path_fields.implied + path_fields.fixed)
         keys, path = known
         get = row.get
@@ -106,10 +109,22 @@ class Records:
                 _name(field, get(getattr(keys, field), path.get(field)))
                 for field in ("split", "teacher", "language", "label")
             )
+            split = _agreed_split(split, path_fields.given_split)
             cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
-            self.cells.append(Cell(split_name(split), teacher, language, name, form))
+            self.cells.append(Cell(split, teacher, language, name, form))
+        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
+            return
         identity = xxh3_64_intdigest(content)
         self.items.append((text, pair, identity, cell, group, vector, bool(augmented), file, line))
+
+
+def _agreed_split(found: str | None, given: str | None) -> str:
+    if found and given and split_name(found) not in (given, UNSPLIT):
+        raise DataError(
+            f"it is in split {found!r} but was passed as {given!r}; load the data without naming "
+            "a split, or ignore a split column with columns={'split': None}"
+        )
+    return given or split_name(found)
 
 
 def _kind(value: object) -> str:
@@ -166,7 +181,7 @@ def _vector(encoding: Any) -> tuple[bytes, Form]:
     except (TypeError, OverflowError, orjson.JSONDecodeError):
         raise DataError(
             "its teacher_encoding must be a list of numbers, or an object of class names and "
-            "numbers, with no NaN or null"
+            "numbers, with no quotes, NaN or null"
         ) from None
     if not math.isfinite(sum(numbers)):
         raise DataError("its teacher_encoding holds NaN or infinity; compute it again")

@@ -104,9 +104,9 @@ class Corpus:
 
     def checked_ids(self, sample_ids: Any) -> Ints:
         """Return `sample_ids` as an array, or refuse them."""
-        rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else list(sample_ids))
+        rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
         if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
-            raise EpisodicError("sample_ids must be a flat sequence of integers.")
+            raise EpisodicError("sample_ids must be a flat sequence of integers, such as [3, 4].")
         size = self.view.store.size
         if wrong := rows[(rows < 0) | (rows >= size)].tolist():
             raise EpisodicError(f"Sample ids run from 0 to {size - 1}, unlike {listed(wrong)}.")

@@ -35,6 +35,7 @@ def divided(view: View, by: str, parts: Parts, seed: int) -> Assignment:
         of_row[rows] = _by_sample(view, rows, fractions, stream)
     else:
         of_row[rows] = _by_name(view, rows, by, parts, fractions, stream)
+    of_row[view.store.arrays["augmented"] & (of_row != 0)] = HIDDEN  # Copies are for training.
     sizes = np.bincount(of_row + 1, minlength=len(parts) + 1)[1:]
     for (split, part), size in zip(parts.items(), sizes, strict=True):
         if part and not size:
@@ -89,12 +90,18 @@ def _by_sample(view: View, rows: Ints, fractions: list[float], stream: Words) ->
     identities, texts = np.unique(store.arrays["identity"][rows], return_inverse=True)
     group_of_row = store.arrays["group"][rows]
     grouped = group_of_row != 0
+    is_copy = store.arrays["augmented"][rows]
+    if (is_copy & ~grouped).any():
+        raise EpisodicError(
+            "Splitting by sample could put an augmented copy in train and its original in test. "
+            "Give each copy the group of its original, or load without augmented=True."
+        )
     groups = len(identities) + np.unique(group_of_row[grouped], return_inverse=True)[1]
     nodes = len(identities) + len(groups)
     links = coo_array((np.ones(len(groups), bool), (texts[grouped], groups)), shape=(nodes, nodes))
     units = np.unique(connected_components(links, directed=False)[1][texts], return_inverse=True)[1]
 
-    sizes = np.bincount(units)
+    sizes = np.bincount(units, ~is_copy)
     names = np.full(len(sizes), identities[-1])
     np.minimum.at(names, units, identities[texts])
     homes = np.full(len(sizes), len(store.class_names))

@@ -89,7 +89,7 @@ def column_names(
             )
         return list(names)
     assert isinstance(form, int)
-    for columns in ({name: as_integer(name) for name in taught}, hot):
+    for columns in (hot, {name: as_integer(name) for name in taught}):
         by_column = {column: name for name, column in (columns or {}).items()}
         fits = all(column is not None and 0 <= column < form for column in by_column)
         if form and fits and len(by_column) == len(taught):

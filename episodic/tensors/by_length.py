@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_map, tree_map_only
 
 from episodic.errors import EpisodicError
 from episodic.rng import Ints
@@ -35,7 +35,7 @@ def apply_by_length(
             tuple or dict of tensors.
         samples: `Samples`, or a dict of inputs with an `attention_mask`. A side of an
             `EpisodeBatch` is passed to `fn` as plain rows and comes back as `[batch, n, ...]`.
-        call_cost: What one call of `fn` costs beyond its tokens, in tokens. More makes fewer groups.
+        call_cost: What one call of `fn` costs beyond its tokens. More makes fewer groups.
     """
     inputs = samples.inputs if isinstance(samples, Samples) else dict(samples)
     if "attention_mask" not in inputs:
@@ -44,18 +44,21 @@ def apply_by_length(
     if len(lead) > 1:
         flat = {name: tensor.flatten(0, len(lead) - 1) for name, tensor in inputs.items()}
         outputs = apply_by_length(fn, flat, call_cost=call_cost)
-        return tree_map(lambda output: output.unflatten(0, lead), outputs)
+        return tree_map_only(Tensor, lambda output: output.unflatten(0, lead), outputs)
 
-    mask = inputs["attention_mask"].cpu().numpy() != 0
-    if not mask.size or not mask[:, 0].all():
+    mask, device = inputs["attention_mask"], inputs["attention_mask"].device
+    if not mask.numel():
         return fn(**inputs)
-    device = inputs["attention_mask"].device
+    # 0 where a row begins with padding. Through a list, since torch.func hides a tensor's memory.
+    ends = (mask.ne(0) * torch.arange(1, width + 1, device=device)).amax(1) * mask[:, 0].ne(0)
+    lengths = np.array(ends.tolist())
+    if not lengths.all():
+        return fn(**inputs)
     if call_cost is None:
         on_cpu = device.type == "cpu"
         call_cost = (
             CALL_COST_PER_THREAD * torch.get_num_threads() if on_cpu else CALL_COST_ON_DEVICE
         )
-    lengths = width - mask[:, ::-1].argmax(1)
     order = lengths.argsort(kind="stable")
     bounds = cheapest_groups(lengths[order], call_cost)
 
@@ -73,10 +76,8 @@ def apply_by_length(
     def joined(*parts: Any) -> Any:
         if all(part is None for part in parts):
             return None
-        fits = all(isinstance(part, Tensor) and part.ndim for part in parts)
-        if not fits or {(len(p), p.shape[1:]) for p in parts} != {
-            (n, parts[0].shape[1:]) for n in np.diff(bounds)
-        }:
+        shapes = [tuple(part.shape) if isinstance(part, Tensor) else () for part in parts]
+        if shapes != [(b - a, *shapes[0][1:]) for a, b in pairwise(bounds)]:
             raise EpisodicError(
                 "apply_by_length needs one output of a fixed size for each row. Return logits or "
                 "pooled embeddings from the function, not a loss or a value per token."

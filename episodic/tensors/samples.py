@@ -68,8 +68,9 @@ class Samples(Container):
         for tensors in (fields.get("inputs", ()), fields.get("extras", ())):
             if name in tensors:
                 return tensors[name]
-        known = ", ".join([*fields.get("inputs", ()), *fields.get("extras", ())]) or "none"
-        raise AttributeError(f"These samples have no {name!r}. Their inputs and extras: {known}.")
+        known = ", ".join([*fields.get("inputs", ()), *fields.get("extras", ())])
+        hint = f"They have: {known}." if fields.get("inputs") else "Pass a tokenizer to load."
+        raise AttributeError(f"These samples have no {name!r}. {hint}")
 
     def __len__(self) -> int:
         return len(self.labels)
