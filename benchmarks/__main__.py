@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-SUITES = ("sampling", "building", "training")
+SUITES = ("sampling", "building", "training", "scale")
 
 
 def main() -> None:

@@ -7,12 +7,15 @@ from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
     from episodic import mamlpp, protocols
+    from episodic.checking.report import check
+    from episodic.exporting import export
     from episodic.loader import Loader
     from episodic.sources.batches import Batches
     from episodic.sources.episodes import Episodes
     from episodic.sources.finetuning import finetune_split
     from episodic.store.corpus import Corpus, open_store
     from episodic.store.loading import load
+    from episodic.teaching import teach
     from episodic.tensors.by_length import apply_by_length
     from episodic.tensors.episodes import Episode, EpisodeBatch
     from episodic.tensors.samples import Samples
@@ -29,11 +32,14 @@ __all__ = [
     "Samples",
     "SamplingError",
     "apply_by_length",
+    "check",
+    "export",
     "finetune_split",
     "load",
     "mamlpp",
     "open_store",
     "protocols",
+    "teach",
 ]
 
 # Importing torch takes seconds, so a name's module is loaded when the name is first used.
@@ -46,9 +52,12 @@ _HOMES = {
     "Loader": "loader",
     "Samples": "tensors.samples",
     "apply_by_length": "tensors.by_length",
+    "check": "checking.report",
+    "export": "exporting",
     "finetune_split": "sources.finetuning",
     "load": "store.loading",
     "open_store": "store.corpus",
+    "teach": "teaching",
 }
 
 

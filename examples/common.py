@@ -39,10 +39,7 @@ def load_corpus(args: argparse.Namespace) -> episodic.Corpus:
     corpus = episodic.load(args.data, tokenizer=args.model)
     if args.class_splits is None:
         return corpus
-    train, val, test = (
-        (args.class_splits / f"labels.{name}.txt").read_text().split()
-        for name in ("train", "valid", "test")
-    )
+    train, val, test = (args.class_splits / f"labels.{s}.txt" for s in ("train", "valid", "test"))
     return corpus.split(by="class", train=train, val=val, test=test)
 
 

@@ -7,6 +7,7 @@ import torch
 from hypothesis import HealthCheck, settings
 from transformers import BertConfig, BertModel
 
+from episodic.cli.app import main
 from episodic.cli.demo import write_demo_tree
 from tests.helpers import tokenizer
 
@@ -57,3 +58,16 @@ def tiny_model(tmp_path_factory):
         BertModel(BertConfig(vocab_size=2000, num_hidden_layers=1, **sizes)).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["episodic", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed.out + (printed.err if status else "")
+
+    return call

@@ -1,26 +1,9 @@
 """The command line."""
 
 import re
-import sys
-
-import pytest
 
 import episodic
-from episodic.cli.app import main
 from tests.helpers import SMALL_TOKENIZER, load, rows, run, tokenizer, write_jsonl
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["episodic", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    return call
 
 
 def test_the_demo_runs_offline(monkeypatch):
@@ -71,3 +54,17 @@ def test_markup_and_escapes_stay_text(command, tmp_path):
 def test_an_error_is_a_message_and_a_status(command, tmp_path):
     data = write_jsonl(tmp_path / "a.jsonl", [{"text": ""}])
     assert "a.jsonl, line 1: its text is empty" in command("info", data, status=1)
+
+
+def test_cache_lists_and_prunes(command, tmp_path):
+    options = "--cache-dir", tmp_path / "cache"
+    kept, gone = (write_jsonl(tmp_path / name, rows([3])) for name in ("kept.jsonl", "gone.jsonl"))
+    for data in (kept, gone):
+        command("index", data, *options)
+    assert re.search(r" 3 .*today.*gone\.jsonl", command("cache", *options))
+    gone.unlink()
+    listed = command("cache", "--prune", *options)
+    assert ("kept.jsonl" in listed, "gone.jsonl" in listed) == (True, False)
+    (tmp_path / "cache/mine").mkdir()
+    assert "No stores" in command("cache", "--unused-for", 0, *options)
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["mine"]

@@ -113,7 +113,7 @@ def test_a_large_file_keeps_its_order_and_line_numbers(tmp_path):
     path = write_jsonl(tmp_path / "a.jsonl", samples)
     assert load(path).texts(range(30_000)) == [sample["text"] for sample in samples]
     samples[20_000]["text"] = samples[25_000]["text"] = ""
-    with pytest.raises(DataError, match=r"line 20001: its text is empty \(and 1 more line\)"):
+    with pytest.raises(DataError, match=r"line 20001: its text is empty \(and 1 more sample\)"):
         load(write_jsonl(path, samples))
 
 
@@ -141,7 +141,8 @@ def test_dicts_may_come_from_a_generator_and_hold_arrays():
         ),
         ([{"text": "a"}], {"columns": {"sentence": "text"}}, "no field 'sentence'"),
         ([{"text": "a"}], {"columns": {"text": "q"}}, "no column 'q'"),
-        ([{"text": object()}], {}, "Sample 1"),
+        ([{"text": object()}], {}, "row 1: its text is an object"),
+        ([{"text": "\ud800"}], {}, "Sample 1"),
         ([{"text": "a"}], {"max_length": 2}, "max_length must be at least 3"),
         ([{"text": "a"}], {"on_error": "ignore"}, "on_error must be one of"),
         ([{"text": "a"}], {"columns": ["text"]}, "columns= maps"),

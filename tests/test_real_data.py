@@ -4,6 +4,7 @@ import csv
 import json
 import random
 
+import pandas as pd
 import pytest
 import torch
 
@@ -58,3 +59,54 @@ def test_protaugment(real_data, tmp_path, name, size, classes):
         assert set(drawn) <= set(names["test"])
         assert len({text for text, _ in support + query}) == 50
         assert {(text, drawn[label]) for text, label in support + query} <= labelled
+
+
+@pytest.mark.parametrize(
+    ("path", "sizes", "tasks", "classes"),
+    [
+        ("banking77", {"train": 10_003, "test": 3080}, 1, 77),
+        ("sib200", {"train": 7010, "val": 990, "test": 2040}, 10, 7),
+        ("americasnli", {"val": 3 * 743}, 3, 3),
+        ("protaugment/BANKING77", {"all": 13_083}, 1, 77),
+        ("protaugment/HWU64", {"all": 11_036}, 1, 64),
+        ("protaugment/OOS", {"all": 22_500}, 1, 150),
+        (
+            "clinc150",
+            {"train": 15_000, "val": 3000, "test": 4500}
+            | {"oos_train": 100, "oos_val": 100, "oos_test": 1000},
+            1,
+            151,
+        ),
+    ],
+)
+def test_sets_load_as_published(real_data, path, sizes, tasks, classes):
+    corpus = episodic.load(real_data / path)
+    assert {split: len(corpus.sample_ids(split)) for split in corpus.splits} == sizes
+    assert [len(corpus.classes(task=task)) for task in corpus.tasks()] == [classes] * tasks
+
+
+@pytest.mark.parametrize(
+    ("path", "columns"),
+    [("banking77", "text"), ("sib200", "text"), ("americasnli", "premise hypothesis")],
+)
+def test_texts_are_those_that_pandas_reads(real_data, path, columns):
+    files, corpus = sorted((real_data / path).rglob("*.?sv")), episodic.load(real_data / path)
+    frame = pd.concat(pd.read_csv(f, sep="," if f.suffix == ".csv" else "\t") for f in files)
+    expected = [
+        row if len(row) > 1 else row[0] for row in frame[columns.split()].itertuples(False, None)
+    ]
+    assert corpus.texts(range(len(corpus))) == expected
+
+
+def test_check_finds_the_known_quirks(real_data):
+    def found(path, **options):
+        return {
+            f.check: f.count
+            for f in episodic.check(episodic.load(real_data / path, **options)).findings
+        }
+
+    assert found("clinc150")["texts-in-two-classes"] == 4
+    assert found("sib200")["repeated-ids"] == 701 + 99 + 204
+    assert "repeated-ids" not in found("sib200", columns={"group": "index_id"})
+    assert found("americasnli")["texts-in-two-classes"] == 1
+    assert found("americasnli")["repeated-premises"] > 700

@@ -129,7 +129,7 @@ def test_a_gold_test_split_may_follow_a_taught_train_split():
 )
 def test_a_bad_vector_is_named_or_skipped(vector, reason):
     samples = taught(lambda number, row: vector if number == 5 else logits(number, row))
-    with pytest.raises(DataError, match=f"line 6: .*{reason}"):
+    with pytest.raises(DataError, match=f"row 6: .*{reason}"):
         load(samples)
     with pytest.warns(UserWarning, match="Left out 1 bad sample"):
         corpus = load(samples, on_error="skip", teacher_classes={"t": NAMES})

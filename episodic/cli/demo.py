@@ -52,9 +52,9 @@ def demo(
 
 
 def _tour(data: Path, tokenizer: str | Path, cache: Path | None, seed: int) -> None:
-    from episodic.cli.defaults import usual_split, usual_ways
     from episodic.cli.tables import print_corpus, print_episode
     from episodic.encoders.text import open_tokenizer
+    from episodic.store.defaults import usual_split, usual_ways
 
     opened = open_tokenizer(tokenizer)
     start = time.perf_counter()
@@ -74,7 +74,7 @@ def _tour(data: Path, tokenizer: str | Path, cache: Path | None, seed: int) -> N
     if episodes.skipped:
         print(f"Left out as too small: {len(episodes.skipped):,} classes or tasks.")
     episode = episodes[123_456]
-    print_episode(corpus, episode)
+    print_episode(episode)
     if fresh_episodes()[episode.index] != episode:
         raise EpisodicError("The episode did not replay. Please report this as a bug.")
     print(f"Replayed episode {episode.index} from seed {seed}: every tensor is the same.")

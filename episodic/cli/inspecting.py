@@ -1,24 +1,22 @@
 """The commands that build a corpus and look into it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 import episodic
-from episodic.cli.options import with_corpus
+from episodic.cli.options import Opener, with_corpus
 from episodic.errors import counted, printable
-
-if TYPE_CHECKING:
-    from episodic.store.corpus import Corpus
 
 
 @with_corpus
 def index(
-    corpus: "Corpus",
+    opened: Opener,
     out: Annotated[Path | None, Option(help="Also save the store here, to copy elsewhere.")] = None,
 ) -> None:
     """Read and tokenise a corpus, unless its store is up to date."""
+    corpus = opened()
     if out:
         corpus.save(out)
     print(f"Indexed {counted(len(corpus), 'sample')} into {printable(str(out or corpus.path))}")
@@ -26,20 +24,20 @@ def index(
 
 @with_corpus
 def info(
-    corpus: "Corpus",
+    opened: Opener,
     classes: Annotated[bool, Option("--classes", help="List every class and its size.")] = False,
 ) -> None:
     """Show a corpus's splits, tasks, class sizes, lengths and truncation."""
     from episodic.cli.tables import print_classes, print_corpus
 
-    print_corpus(corpus)
+    print_corpus(corpus := opened())
     if classes:
         print_classes(corpus)
 
 
 @with_corpus
 def show(
-    corpus: "Corpus",
+    opened: Opener,
     index: Annotated[int, Option("--index", "-i", min=0, max=2**61, help="Which episode.")] = 0,
     split: Annotated[str | None, Option(help="The default is train, or the only one.")] = None,
     ways: Annotated[int | None, Option(help="The default is 5, or all if fewer.")] = None,
@@ -49,9 +47,10 @@ def show(
     small: Annotated[str, Option(help="'skip' leaves out classes that are too small.")] = "raise",
 ) -> None:
     """Show one episode as a table: the same one that Episodes gives with these settings."""
-    from episodic.cli.defaults import usual_split, usual_ways
     from episodic.cli.tables import print_episode
+    from episodic.store.defaults import usual_split, usual_ways
 
+    corpus = opened()
     split = split or usual_split(corpus)
     episodes = episodic.Episodes(
         corpus,
@@ -62,4 +61,4 @@ def show(
         seed=seed,
         small=small,  # type: ignore[arg-type]
     )
-    print_episode(corpus, episodes[index])
+    print_episode(episodes[index])

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +12,8 @@ import episodic
 
 if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
+
+Opener = partial["Corpus"]
 
 
 def open_corpus(
@@ -24,6 +26,7 @@ def open_corpus(
     ] = None,
     layout: Annotated[str | None, Option(help="Fields in paths: '{language}/{label}/*'.")] = None,
     encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8",
+    sheet: Annotated[str | None, Option(help="The sheet to read from a workbook.")] = None,
     on_error: Annotated[str, Option(help="'skip' leaves bad samples out.")] = "raise",
     teacher_classes: Annotated[
         list[str] | None,
@@ -33,7 +36,9 @@ def open_corpus(
     augmented: Annotated[bool, Option("--augmented", help="Include aug/ folders.")] = False,
     cache_dir: Annotated[Path | None, Option(help="Where stores are kept.")] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Build even if nothing changed.")] = False,
+    model: str | None = None,
 ) -> "Corpus":
+    """Open a store, or load samples. A command's `model` lends its tokenizer if none is given."""
     from episodic.store.format import is_store
 
     if is_store(data):
@@ -44,11 +49,14 @@ def open_corpus(
     choices: dict[str, Any] = {"on_error": on_error, "teacher_values": teacher_values}
     return episodic.load(
         data,
-        tokenizer,
+        tokenizer or model,
         max_length=max_length,
-        columns={field: name or None for field, name in _pairs("--column", column).items()},
+        columns={
+            f: int(c) if c.isdecimal() else c or None for f, c in _pairs("--column", column).items()
+        },
         layout=layout,
         encoding=encoding,
+        sheet=sheet,
         teacher_classes={teacher: names.split(",") for teacher, names in classes.items()},
         augmented=augmented,
         cache_dir=cache_dir,
@@ -58,14 +66,17 @@ def open_corpus(
 
 
 def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `open_corpus` in place of its first parameter."""
-    data, *loading = inspect.signature(open_corpus).parameters.values()
+    """Give a command the options of `open_corpus` in place of its first parameter.
+
+    That parameter gets a function that opens the corpus, and can override some of the options.
+    """
+    data, *loading, _ = inspect.signature(open_corpus).parameters.values()
     _, *own = inspect.signature(command).parameters.values()
 
     @wraps(command)
     def run(**options: Any) -> None:
-        corpus = open_corpus(**{p.name: options.pop(p.name) for p in (data, *loading)})
-        command(corpus, **options)
+        chosen = {p.name: options.pop(p.name) for p in (data, *loading)}
+        command(partial(open_corpus, **chosen), **options)
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (data, *own, *loading)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -11,8 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from episodic.errors import counted, printable
-from episodic.reports.summary import class_table, episode_table, episode_title, task_table
 from episodic.store.corpus import Corpus
+from episodic.store.summary import class_table, task_table
+from episodic.tensors.summary import episode_table, episode_title
 
 if TYPE_CHECKING:
     from episodic.tensors.episodes import Episode
@@ -36,12 +37,12 @@ def print_corpus(corpus: Corpus) -> None:
     title = f"{counted(len(corpus), 'sample')}, {counted(len(corpus.tasks()), 'task')}"
     if corpus.rejected:
         title += f"; {len(corpus.rejected):,} left out as bad"
-    print_table(title, task_table(corpus))
+    print_table(title, task_table(corpus.view))
 
 
 def print_classes(corpus: Corpus) -> None:
-    print_table("Classes", class_table(corpus))
+    print_table("Classes", class_table(corpus.view))
 
 
-def print_episode(corpus: Corpus, episode: "Episode") -> None:
-    print_table(episode_title(episode), episode_table(corpus, episode))
+def print_episode(episode: "Episode") -> None:
+    print_table(episode_title(episode), episode_table(episode))

@@ -5,6 +5,7 @@ import os
 import threading
 from array import array
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -43,6 +44,10 @@ def open_tokenizer(tokenizer: Any) -> Any:
         ) from error
 
 
+def vocabulary_digest(tokenizer: Any) -> str:
+    return digest(tokenizer.get_vocab())
+
+
 class TextEncoder:
     """Tokenises texts and pairs, cut to `max_length` tokens unless that is None."""
 
@@ -75,6 +80,18 @@ class TextEncoder:
         self.fingerprint = digest(
             self._tokenizer.fingerprint, self.columns, max_length, tokenizer.truncation_side
         )
+        self._source = tokenizer
+
+    @property
+    def notes(self) -> dict[str, object]:
+        """What the store keeps, to check a model or the texts against the tokenizer later."""
+        source = self._source
+        # Byte-level tokenizers can spell anything, and name their end-of-text token unknown.
+        unknown = None if source.unk_token_id == source.eos_token_id else source.unk_token_id
+        return {"vocabulary": vocabulary_digest(source), "unknown_id": unknown}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_source": None}  # Workers need only the copy.
 
     def encode(self, records: Records) -> dict[str, Array | Ragged]:
         texts, pairs = records.values("text"), records.values("text_pair")
@@ -91,10 +108,21 @@ class TextEncoder:
         }
 
 
+_CLONING = threading.Lock()
+
+
+# Outside the encoder, since an executor's workers get a new copy of that with every chunk.
+@lru_cache(maxsize=1)
+def _clone(serialised: str, split_special_tokens: bool) -> Any:
+    from tokenizers import Tokenizer
+
+    backend = Tokenizer.from_str(serialised)
+    backend.encode_special_tokens = split_special_tokens
+    return backend
+
+
 class _RustTokenizer:
     """A private copy of a tokenizer's Rust backend, made only if something is encoded."""
-
-    _cloning = threading.Lock()
 
     def __init__(self, tokenizer: Any, max_length: int | None) -> None:
         # What precedes the added tokens is the padding and truncation of the caller's last call.
@@ -103,20 +131,15 @@ class _RustTokenizer:
         self._split_special_tokens = tokenizer.split_special_tokens
         self._max_length = max_length
         self._cut_left = tokenizer.truncation_side == "left"
-        self._backend: Any = None
         content = xxhash.xxh3_128_hexdigest(self._serialised.encode())
         self.fingerprint = digest(content, self._split_special_tokens)
 
     def tokenise(self, texts: list[str], pairs: list[str | None], types: bool) -> Iterator[Tokens]:
-        from tokenizers import Tokenizer
-
-        with self._cloning:
-            if self._backend is None:
-                self._backend = Tokenizer.from_str(self._serialised)
-                self._backend.encode_special_tokens = self._split_special_tokens
+        with _CLONING:
+            backend = _clone(self._serialised, self._split_special_tokens)
         inputs = [t if p is None else (t, p) for t, p in zip(texts, pairs, strict=True)]
-        singles_have_types = any(self._backend.encode("a").type_ids)
-        for encoding, pair in zip(self._backend.encode_batch_fast(inputs), pairs, strict=True):
+        singles_have_types = any(backend.encode("a").type_ids)
+        for encoding, pair in zip(backend.encode_batch_fast(inputs), pairs, strict=True):
             ids = encoding.ids
             type_ids = encoding.type_ids if types and (pair or singles_have_types) else None
             length = len(ids)

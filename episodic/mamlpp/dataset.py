@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from episodic.atomic import write_whole
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, SamplingError, counted, listed
 from episodic.mamlpp.arguments import Arguments
@@ -139,9 +139,7 @@ class FewShotDataset:
         names = {name: name for tasks in self.task_set_sizes.values() for name in tasks}
         path = self.corpus.path.parent / f"task-names-{digest(list(map(str, names)))}.json"
         if not path.exists():
-            draft = path.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_text(json.dumps(names))
-            draft.replace(path)
+            write_whole(path, [json.dumps(names).encode()])
         return str(path)
 
     @staticmethod

@@ -1,13 +1,14 @@
 """Cut the reading of many files into chunks of work that any executor can run."""
 
 import threading
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.files import File, ReadOptions, Row, SourceChangedError
-from episodic.readers.formats import reader_for
+from episodic.readers.formats import COMPRESSED, reader_for
 from episodic.readers.layout import PathFields
 from episodic.readers.listing import UNREADABLE
 from episodic.readers.records import Records, Rejected
@@ -32,7 +33,7 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     small: list[File] = []
     size = 0
     for file in files:
-        is_large = file.size > CHUNK_BYTES
+        is_large = file.size > CHUNK_BYTES or file.name.lower().endswith(COMPRESSED)
         if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_SAMPLES):
             yield Chunk(partial(_read_files, small, options), len(small))
             small, size = [], 0
@@ -85,6 +86,8 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
         if file.status != UNREADABLE:
             raise SourceChangedError(file.path) from None
         reason = "it is a link to a file that does not exist"
+    except (EOFError, zlib.error):
+        reason = "its compressed data is damaged or cut short; copy it again"
     except OSError as error:
         reason = f"it cannot be read ({error.strerror or error})"
     yield 0, DataError(reason), PathFields()

@@ -19,8 +19,12 @@ USUAL_NAMES = {
     "group": ("group",),
     "teacher_encoding": ("teacherencoding", "teacherlogits"),
     "augmented": ("augmented",),
+    "id": ("id", "idx", "indexid", "uid", "pairid", "sentenceid"),
 }
-_NEVER_LABELS = re.compile(r"(source(sentence)?|id|idx|index|indexid|uid|unnamed:\d+|)")
+_NEVER_LABELS = re.compile(r"(source(sentence)?|index|indexlevel\d|unnamed:\d+|)")
+
+# The user's `columns=`. A number is a position in a table without a header.
+Chosen = Mapping[str, str | int | None]
 
 
 class Keys(NamedTuple):
@@ -35,14 +39,15 @@ class Keys(NamedTuple):
     group: str | None
     teacher_encoding: str | None
     augmented: str | None
+    id: str | None
 
 
 def folded(column: str) -> str:
     """Return a column's name without the case and spacing that people vary."""
-    return re.sub(r"[\s_-]+", "", column).casefold()
+    return re.sub(r"[\s_\u200b\ufeff-]+", "", column).casefold()
 
 
-def check_mapping(columns: Mapping[str, str | None]) -> None:
+def check_mapping(columns: Chosen) -> None:
     """Refuse a `columns=` that names a field we do not have."""
     example = 'columns= maps our names to the file\'s, as in {"text": "sentence"}.'
     if not isinstance(columns, Mapping):
@@ -50,18 +55,23 @@ def check_mapping(columns: Mapping[str, str | None]) -> None:
     for field, column in columns.items():
         if field not in USUAL_NAMES:
             raise EpisodicError(f"{unknown('field', field, USUAL_NAMES)} {example}")
-        if not isinstance(column, str | None):
+        if not isinstance(column, str | int | None):
             raise EpisodicError(f"columns[{field!r}] must be a column's name, not {column!r}.")
 
 
-def find_keys(
-    present: Collection[str], chosen: Mapping[str, str | None], settled: Collection[str]
-) -> Keys:
+def recognised(column: str, chosen: Chosen, field: str) -> bool:
+    """Return whether `column` is a name under which `field` would be found."""
+    name = chosen.get(field)
+    return folded(column) in (USUAL_NAMES[field] if name is None else (folded(str(name)),))
+
+
+def find_keys(present: Collection[str], chosen: Chosen, settled: Collection[str]) -> Keys:
     """Match the columns `present` to fields, except those that the path has `settled`."""
-    taken = {folded(column) for column in chosen.values() if column}
+    named = {field: str(column) for field, column in chosen.items() if column is not None}
+    taken = {folded(column) for field, column in named.items() if field != "group"}
     found: dict[str, str | None] = {}
     for field, usual in USUAL_NAMES.items():
-        wanted = chosen.get(field)
+        wanted = named.get(field)
         if wanted is None and (field in settled or field in chosen):
             candidates = []
         elif wanted in present:
@@ -72,7 +82,7 @@ def find_keys(
                 raise DataError(f"it has no column {wanted!r}, only {listed(present)}")
         else:
             candidates = [c for c in present if folded(c) in usual and folded(c) not in taken]
-        if len(candidates) > 1:
+        if len(candidates) > 1 and field != "id":  # Ids only feed a check, so any will do.
             raise DataError(
                 f"its {field} could be any of the columns {listed(candidates)}; "
                 f"choose one, as in columns={{{field!r}: {candidates[0]!r}}}"
@@ -84,7 +94,8 @@ def find_keys(
             f"it has no text among the columns {listed(present) or '(none)'}; "
             "name the right one with columns={'text': ...}"
         )
-    known = {name for usual in USUAL_NAMES.values() for name in usual} | taken
+    known = {name for usual in USUAL_NAMES.values() for name in usual}
+    known |= set(map(folded, named.values()))
     others = [c for c in map(folded, present) if c not in known and not _NEVER_LABELS.fullmatch(c)]
     if found["label"] is None and others and "label" not in {*settled, *chosen}:
         raise DataError(

@@ -57,10 +57,11 @@ class SourceChangedError(Exception):
 class ReadOptions:
     """The arguments of `load` that decide how files are read."""
 
-    columns: dict[str, str | None]
+    columns: dict[str, str | int | None]
     layout: str | None
     encoding: str
     augmented: bool
+    sheet: str | None
 
 
 # A line number (0 for a whole file), the row or what is wrong with it, and what the path says.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.names import split_name
 from episodic.readers.fields import USUAL_NAMES, folded
@@ -19,7 +20,7 @@ from episodic.readers.files import File, ReadOptions
 from episodic.readers.formats import READERS, data_files
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
-from episodic.readers.memory import spool
+from episodic.readers.memory import as_rows, spool
 from episodic.rng import Words, key, words
 
 IN_MEMORY = "the samples passed in"
@@ -77,20 +78,23 @@ def _is_path(value: object) -> bool:
 
 def _root(samples: Any, split: str | None, options: ReadOptions, scratch: Path) -> Root:
     if not _is_path(samples):
-        if not isinstance(samples, Iterable) or isinstance(samples, Mapping | bytes):
+        if not isinstance(samples := as_rows(samples), Iterable) or isinstance(
+            samples, Mapping | bytes
+        ):
             raise EpisodicError(
                 f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
-                "or a mapping from splits to either."
+                "a data frame, or a mapping from splits to either."
             )
-        digest = spool(samples, copy := scratch.with_suffix(".jsonl"))
+        with explaining_disk_errors(scratch.parent):
+            digest = spool(samples, copy := scratch.with_suffix(".jsonl"))
         folders = list_folders(copy)
         return Root(digest, True, folders, Layout.of(folders, None, split, alone=True))
 
     path = Path(samples).expanduser().absolute()
     alone = not path.is_dir()
     if options.layout:
-        compiled(options.layout)
-    folders = data_files(list_folders(path), options.layout, alone)
+        compiled(options.layout)  # A mistake in it is not to be blamed on the files.
+    folders = data_files(list_folders(path), options.layout)
     layout = Layout.of(folders, options.layout, split, alone)
     if not options.augmented:
         folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]

@@ -18,7 +18,7 @@ NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
 _SYNONYMS = {"class": "label", "lang": "language"}
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|\.$')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
 _SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
@@ -37,6 +37,11 @@ class PathFields(NamedTuple):
     implied: tuple[tuple[str, Any], ...] = ()
     doubts: tuple[tuple[str, str], ...] = ()
     given_split: str | None = None
+
+    def in_split(self, name: str) -> "PathFields":
+        """Return these fields for a part of the file that has a split of its own."""
+        doubts = tuple(doubt for doubt in self.doubts if doubt[0] != "split")
+        return self._replace(implied=(*self.implied, ("split", name)), doubts=doubts)
 
 
 def folder_name(name: str | None) -> str:

@@ -11,9 +11,31 @@ from typing import Any
 import orjson
 import xxhash
 
-from episodic.errors import DataError
+from episodic.errors import DataError, listed
+from episodic.readers.arrow import BATCH_ROWS, with_class_names
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
+
+
+def as_rows(samples: Any) -> Any:
+    """Return a `datasets` object or a data frame as dicts, and anything else as it is."""
+    if hasattr(samples, "features") and hasattr(samples, "iter"):
+        features = (samples.features or {}).items()
+        names = {column: kind.names for column, kind in features if hasattr(kind, "int2str")}
+        tables = samples.with_format("arrow").iter(BATCH_ROWS)
+        return (with_class_names(row, names) for table in tables for row in table.to_pylist())
+    if hasattr(samples, "itertuples"):  # Pandas, whose mixed columns Arrow would refuse.
+        columns = list(map(str, samples.columns))
+        if twice := [column for column in set(columns) if columns.count(column) > 1]:
+            raise DataError(f"The data frame has two columns named {listed(twice)}. Rename one.")
+        return (dict(zip(columns, row, strict=True)) for row in samples.itertuples(False, None))
+    if hasattr(samples, "__arrow_c_stream__"):
+        from pyarrow import RecordBatchReader
+
+        batches = RecordBatchReader.from_stream(samples)
+        pieces = (b.slice(at, BATCH_ROWS) for b in batches for at in range(0, len(b), BATCH_ROWS))
+        return (row for piece in pieces for row in piece.to_pylist())
+    return samples
 
 
 def spool(rows: Iterable[Any], path: Path) -> str:
@@ -38,4 +60,5 @@ def _plain(value: Any) -> object:
         return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError
+    # A column that we do not use may hold anything. In one that we do, this gets an error.
+    return None if type(value).__name__ in ("NAType", "NaTType") else {type(value).__name__: None}

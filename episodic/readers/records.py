@@ -1,8 +1,8 @@
 """Turn rows, from whatever format, into checked records. Every reader ends here."""
 
 import math
+import re
 from array import array
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import itemgetter
@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
 from episodic.names import UNSPLIT, name_of, natural_order, split_name
-from episodic.readers.fields import NATIVE_TEXT, Keys, find_keys
+from episodic.readers.fields import NATIVE_TEXT, Chosen, Keys, find_keys
 from episodic.readers.layout import PathFields
 
 MAX_SAMPLE_BYTES = 8 * 2**20
@@ -23,19 +23,30 @@ TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sampl
 Form = int | tuple[str, ...]
 
 # What a record has. `cell` numbers the cells of its chunk, and `file` the files of the corpus.
-FIELDS = ("text", "text_pair", "identity", "cell", "group", "vector", "augmented", "file", "line")
+FIELDS = (
+    *("text", "text_pair", "identity", "cell", "group", "id"),
+    *("vector", "augmented", "file", "line"),
+)
+_HAS_LINES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Rejected:
-    """A sample or file that could not be used. `line` is None if that is the whole file."""
+    """A sample or file that could not be used.
+
+    `line` is the row in a format without lines, and None if the whole file is meant.
+    """
 
     file: str
     line: int | None
     reason: str
 
     def __str__(self) -> str:
-        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.reason}"
+        return f"{place(self.file, self.line)}: {self.reason}"
+
+
+def place(file: str, line: int | None) -> str:
+    return f"{file}, {'line' if _HAS_LINES.search(file) else 'row'} {line}" if line else file
 
 
 class Cell(NamedTuple):
@@ -57,7 +68,7 @@ class Records:
         keep_augmented: Whether augmented copies were asked for.
     """
 
-    columns: Mapping[str, str | None]
+    columns: Chosen
     keep_augmented: bool
     items: list[tuple[Any, ...]] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
@@ -114,8 +125,11 @@ class Records:
             self.cells.append(Cell(split, teacher, language, name, form))
         if augmented and self.cells[cell].split not in ("train", UNSPLIT):
             return
-        identity = xxh3_64_intdigest(content)
-        self.items.append((text, pair, identity, cell, group, vector, bool(augmented), file, line))
+        identity, given_id = xxh3_64_intdigest(content), get(keys.id)
+        given_id = "" if given_id is None else str(given_id)
+        self.items.append(
+            (text, pair, identity, cell, group, given_id, vector, bool(augmented), file, line)
+        )
 
 
 def _agreed_split(found: str | None, given: str | None) -> str:

@@ -18,7 +18,7 @@ from episodic.sources.ahead import ReadAhead
 from episodic.store.corpus import Corpus
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
-from episodic.tensors.samples import IGNORED, About, Samples
+from episodic.tensors.samples import IGNORED, Samples
 
 
 class _Planned(NamedTuple):
@@ -97,7 +97,7 @@ class Batches:
         self._label_of_cell = np.r_[store.class_numbers, IGNORED][store.cells["class"]]
         self._gather = Gather(store, self._pad_to)
         self._logits = TeacherLogits(store, np.zeros(len(store.tasks), bool))
-        self._about = About(int(self._ways.max()), self._gather.axes, self._logits.why_not(tasks))
+        self._about = self._gather.about(int(self._ways.max()), self._logits.why_not(tasks))
         self._epoch: _Epoch | None = None
 
     @property
@@ -151,8 +151,8 @@ class Batches:
         index = indices.start if indices else self.count
         planned, place = current.ahead.find(index, 1, partial(self._plan, current.order))
         rows = min(step.stop * self.batch_size, self._served) - step.start * self.batch_size
-        ways, axes, no_logits, _ = self._about
-        return planned.block.one(place, About(ways, axes, no_logits, rows))
+        about = self._gather.about(self._about.ways, self._about.no_logits, rows)
+        return planned.block.one(place, about)
 
     def _alone(self, index: int, epoch: int) -> Samples:
         return self.fetch(range(index, index + 1), epoch, range(index, index + 1), False)

@@ -50,7 +50,7 @@ class EpisodeBlock:
         self._block = Block(maker.gather, draw, logits)
         self.rows = len(draw.rows) * (1 + widest // 8 * (logits is not None))
         is_alike = is_full and not (maker.logits and maker.logits.why_not(tasks))
-        self._shared_about = About(widest, maker.gather.axes) if is_alike else None
+        self._shared_about = maker.gather.about(widest) if is_alike else None
 
     def episode(self, place: int) -> Episode:
         about = self._shared_about or self._about(place, place + 1)
@@ -72,7 +72,7 @@ class EpisodeBlock:
     def _about(self, first: int, stop: int) -> About:
         logits = self._maker.logits
         no_logits = logits.why_not(self._drawn.tasks[first:stop]) if logits else None
-        return About(max(self._ways[first:stop]), self._maker.gather.axes, no_logits)
+        return self._maker.gather.about(max(self._ways[first:stop]), no_logits)
 
     @cached_property
     def _origins(self) -> list[Origin]:

@@ -2,27 +2,34 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from episodic.encoders.contract import Encoder
 from episodic.errors import DataError, bulleted, counted
-from episodic.progress import ProgressBar
-from episodic.readers.chunks import Chunk, chunks_of
+from episodic.progress import progress_bar
+from episodic.readers.chunks import chunks_of
 from episodic.readers.files import ReadOptions, SourceChangedError
 from episodic.readers.inventory import Inventory
 from episodic.readers.records import Rejected
+from episodic.rng import Words
+from episodic.store.format import Store
 from episodic.store.parts import BOOKKEEPING, Part, make_part
+from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
 from episodic.store.writer import Writer
 
 # The tokenizer has threads of its own, so more of ours would only queue for the interpreter.
 MOST_THREADS = 8
+# An executor does not say how many workers it has.
+USUAL_CLUSTER = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,32 +50,37 @@ class Recipe:
         }
 
 
+class Crew(NamedTuple):
+    """The arguments of `load` that say who does the work. They cannot change the result."""
+
+    executor: Executor | None
+    workers: int | None
+    progress: bool | None
+
+
 def build(
     folder: Path,
     files: Inventory,
     recipe: Recipe,
-    *,
+    former: Store | None,
     about: dict[str, object],
-    workers: int | None,
-    progress: bool | None,
+    crew: Crew,
 ) -> None:
-    """Write the store of `files` into the empty `folder`."""
+    """Write the store of `files` into the empty `folder`, copying what it can from `former`."""
     files.wait_for_clock()
-    writer = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns])
+    writer, stamps = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns]), files.stamps()
     rejected: list[tuple[int, Rejected]] = []
-    workers = workers or min((os.cpu_count() or 1) + 1, MOST_THREADS)
     with ExitStack() as stack:
-        executor = stack.enter_context(ThreadPoolExecutor(workers))
-        hidden = None if progress is None else not progress
-        bar = stack.enter_context(
-            ProgressBar(total=len(files), desc="Indexing", unit=" files", disable=hidden)
-        )
-        chunks = chunks_of(map(files.__getitem__, range(len(files))), recipe.reading)
-        for chunk, part in stack.enter_context(closing(_parts(chunks, recipe, executor, workers))):
+        threads = min((os.cpu_count() or 1) + 1, MOST_THREADS)
+        workers = crew.workers or (USUAL_CLUSTER if crew.executor else threads)
+        executor = crew.executor or stack.enter_context(ThreadPoolExecutor(workers))
+        bar = stack.enter_context(progress_bar("Indexing", len(files), "files", crew.progress))
+        work = _work(files, stamps, recipe, former, executor)
+        for finished, part in stack.enter_context(closing(_in_order(work, 2 * workers))):
             rejected += part.rejected
             writer.append(part)
             bar.set_postfix_str(counted(writer.size, "sample"), refresh=False)
-            bar.update(chunk.files)
+            bar.update(finished)
 
     _refuse(rejected, recipe.on_error, writer.size)
     cells = writer.draft("cell")
@@ -84,38 +96,57 @@ def build(
     kept = np.flatnonzero(~is_misfit)
     kinds, choices = (writer.draft(name)[kept] for name in ("teacher_kind", "teacher_choice"))
     rejected.sort(key=lambda item: (item[0], item[1].line or 0))
-    stamps = files.stamps()
     stamps[[file for file, _ in rejected]] = 0
     writer.finish(
         kept=kept,
         tasks=describe_tasks(writer.cells, cells[kept], kinds, choices, recipe.teacher),
-        about={**about, "settings": recipe.settings()},
+        about={
+            **about,
+            "settings": recipe.settings(),
+            "notes": getattr(recipe.encoder, "notes", {}),
+        },
         sources=files.relative_paths(),
         stamps=stamps,
         rejected=(item for _, item in rejected),
     )
 
 
-def _parts(
-    chunks: Iterable[Chunk], recipe: Recipe, executor: Executor, workers: int
-) -> Generator[tuple[Chunk, Part], None, None]:
-    """Yield each chunk's part in order. Only a few are under way, which bounds memory."""
-    pending: deque[tuple[Chunk, Future[Part]]] = deque()
+def _work(
+    files: Inventory, stamps: Words, recipe: Recipe, former: Store | None, executor: Executor
+) -> Iterator[tuple[int, Future[Part]]]:
+    """Start on each part in turn, and say how many files it finishes."""
+    for numbers, copies in stretches(stamps, former):
+        if copies is None:
+            for chunk in chunks_of(map(files.__getitem__, numbers), recipe.reading):
+                yield (
+                    chunk.files,
+                    executor.submit(make_part, chunk.read, recipe.encoder, recipe.on_error),
+                )
+            continue
+        for count, part in enumerate(copies):
+            copied: Future[Part] = Future()
+            copied.set_result(part)
+            yield 0 if count else len(numbers), copied
+
+
+def _in_order(
+    work: Iterator[tuple[int, Future[Part]]], ahead: int
+) -> Generator[tuple[int, Part], None, None]:
+    """Yield the parts in order. Only a few are under way at once, which bounds memory."""
+    pending: deque[tuple[int, Future[Part]]] = deque()
     try:
-        for chunk in chunks:
-            work = executor.submit(make_part, chunk.read, recipe.encoder, recipe.on_error)
-            pending.append((chunk, work))
-            if len(pending) > 2 * workers:
-                yield pending[0][0], pending.popleft()[1].result()
+        pending.extend(islice(work, ahead))
         while pending:
-            yield pending[0][0], pending.popleft()[1].result()
+            finished, future = pending.popleft()
+            yield finished, future.result()
+            pending.extend(islice(work, 1))
     except SourceChangedError as error:
         raise DataError(
             f"{str(error)!r} changed while it was being read. Load again once nothing writes to it."
         ) from None
     finally:
-        for _, work in pending:
-            work.cancel()
+        for _, future in pending:
+            future.cancel()
 
 
 def _refuse(rejected: list[tuple[int, Rejected]], on_error: str, good: int) -> None:
@@ -129,7 +160,7 @@ def _refuse(rejected: list[tuple[int, Rejected]], on_error: str, good: int) -> N
             first.setdefault((file, item.reason), item)
         repeats = Counter((file, item.reason) for file, item in rejected)
         lines = [
-            f"{item} (and {counted(repeats[fault] - 1, 'more line')})"
+            f"{item} (and {counted(repeats[fault] - 1, 'more sample')})"
             if repeats[fault] > 1
             else item
             for fault, item in first.items()

@@ -2,18 +2,21 @@
 
 import os
 import shutil
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from episodic.atomic import explaining_disk_errors, hidden_beside, replacing
 from episodic.errors import DataError
 from episodic.store.format import INDEX, Store, hold
 
 LOCK = "build.lock"
+# Each build clears out the stores that nothing has used for this long.
+KEEP_DAYS = 60
 
 
 def cache_folder(chosen: str | os.PathLike[str] | None) -> Path:
@@ -21,63 +24,76 @@ def cache_folder(chosen: str | os.PathLike[str] | None) -> Path:
     return Path(folder).expanduser().resolve()
 
 
-def open_or_build(path: Path, build: Callable[[Path], None], *, rebuild: bool) -> Store:
-    """Open the store at `path`. If it is missing or damaged, one process builds and others wait."""
-    if not rebuild:
-        with suppress(DataError):
-            return Store(path)
-    with _explaining_disk_errors(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent / LOCK):
-            if not rebuild:
-                with suppress(DataError):
-                    return Store(path)
-            for abandoned in path.parent.glob(".*"):  # What killed builds left.
-                shutil.rmtree(abandoned, ignore_errors=True)
+def open_or_build(
+    path: Path, build: Callable[[Path, Store | None], None], *, rebuild: bool
+) -> Store:
+    """Open the store at `path`. If it is missing or damaged, one process builds and others wait.
+
+    `build` gets an empty folder, and an earlier store of the same source and settings if any.
+    """
+    shelf = path.parent
+    with suppress(OSError):  # The shelf's time says when it was last used.
+        os.utime(shelf)
+    if not rebuild and (store := _opened(path)):
+        return store
+    with explaining_disk_errors(shelf):
+        shelf.mkdir(parents=True, exist_ok=True)
+        with FileLock(shelf / LOCK):
+            if not rebuild and (store := _opened(path)):
+                return store
+            _remove_drafts(shelf)
             with replacing(path) as draft:
-                build(draft)
+                build(draft, None if rebuild else newest_store(shelf))
             store = Store(path)
-            for older in path.parent.iterdir():
-                if older != path:
-                    remove_unless_open(older)
-            return store
+            for older in set(shelf.iterdir()) - {path}:
+                remove_unless_open(older)
+    for other in shelves(shelf.parent):
+        if days_unused(other) > KEEP_DAYS:
+            clear(other)
+    return store
 
 
-def remove_unless_open(path: Path) -> bool:
-    """Delete the store at `path` unless a corpus in some process has it open. Say if it went."""
+def shelves(cache: Path) -> list[Path]:
+    """Return the cache's folders, each of which holds the stores of one source and settings."""
+    return sorted(lock.parent for lock in cache.glob(f"{'[0-9a-f]' * 32}/{LOCK}"))
+
+
+def days_unused(shelf: Path) -> float:
+    with suppress(OSError):
+        return (time.time() - shelf.stat().st_mtime) / 86_400
+    return 0
+
+
+def newest_store(shelf: Path) -> Store | None:
+    indexes = sorted(shelf.glob(f"[!.]*/{INDEX}"), key=os.path.getmtime)
+    return _opened(indexes[-1].parent) if indexes else None
+
+
+def clear(shelf: Path, keep: Path | None = None) -> None:
+    """Delete what a shelf holds, except `keep` and whatever is open or being built."""
+    with suppress(OSError), FileLock(shelf / LOCK, timeout=0):
+        used = shelf.stat()
+        _remove_drafts(shelf)
+        for store in set(shelf.iterdir()) - {keep}:
+            remove_unless_open(store)
+        os.utime(shelf, (used.st_atime, used.st_mtime))
+        if not any(path.is_dir() for path in shelf.iterdir()):
+            shutil.rmtree(shelf)
+
+
+def _opened(path: Path) -> Store | None:
+    with suppress(DataError):
+        return Store(path)
+    return None
+
+
+def _remove_drafts(shelf: Path) -> None:
+    for abandoned in shelf.glob(".*"):  # What killed builds left.
+        shutil.rmtree(abandoned, ignore_errors=True)
+
+
+def remove_unless_open(path: Path) -> None:
+    """Delete the store at `path`, unless a corpus in some process has it open."""
     with suppress(OSError), (path / INDEX).open("r+b") as index:
         if hold(index.fileno(), alone=True):
-            shutil.rmtree(path.rename(_hidden_beside(path)), ignore_errors=True)
-            return True
-    return False
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `path` only if all goes well."""
-    draft, former = _hidden_beside(path), _hidden_beside(path)
-    try:
-        with _explaining_disk_errors(path.parent):
-            draft.mkdir(parents=True)
-            yield draft
-            with suppress(FileNotFoundError):
-                path.rename(former)
-            draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    shutil.rmtree(former, ignore_errors=True)
-
-
-def _hidden_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-
-
-@contextmanager
-def _explaining_disk_errors(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DataError(
-            f"Cannot write to {str(folder)!r}: {error.strerror or error}. Make room there or "
-            "choose another folder (for the cache: cache_dir= or $EPISODIC_CACHE)."
-        ) from error
+            shutil.rmtree(path.rename(hidden_beside(path)), ignore_errors=True)

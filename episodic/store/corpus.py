@@ -10,16 +10,18 @@ from typing import Any, Literal
 import numpy as np
 
 from episodic.columns import Array
-from episodic.errors import EpisodicError, counted, listed, one_of, unknown, whole_number
+from episodic.errors import DataError, EpisodicError, counted, listed, one_of, unknown, whole_number
+from episodic.markup import html_table
 from episodic.readers.records import Rejected
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.store.saving import save_view
 from episodic.store.selecting import names_in, selected
 from episodic.store.splitting import WAYS_TO_SPLIT, divided, warn_of_divided_groups
+from episodic.store.summary import task_table
 from episodic.store.view import View
 
-Share = float | Iterable[str | int] | None
+Share = float | Iterable[str | int] | os.PathLike[str] | None
 
 
 class Corpus:
@@ -39,6 +41,9 @@ class Corpus:
         sizes = (f"{split!r}: {self.view.cell_counts(split).sum():,}" for split in self.splits)
         samples, tasks = counted(len(self), "sample"), counted(len(self.tasks()), "task")
         return f"<Corpus of {samples} in {tasks}; {', '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(task_table(self.view), caption=repr(self)[1:-1])
 
     @property
     def splits(self) -> list[str]:
@@ -92,9 +97,7 @@ class Corpus:
 
         `sample_ids` is a sequence, an array or a tensor of one dimension.
         """
-        store, rows = self.view.store, self.checked_ids(sample_ids)
-        both = zip(store.strings("text", rows), store.strings("text_pair", rows), strict=True)
-        return [(text, pair) if pair else text for text, pair in both]
+        return self.view.store.texts(self.checked_ids(sample_ids))
 
     def teacher_encodings(self, sample_ids: Any) -> list[Array]:
         """Return each sample's `teacher_encoding` as it was written, or an empty array."""
@@ -136,7 +139,8 @@ class Corpus:
         Args:
             by: What goes to one part as a whole. `"sample"` divides each class in proportion,
                 and keeps groups and equal texts together.
-            train: A fraction or a list of names. Fractions share what the lists leave.
+            train: A fraction, a list of names, or a file with a name on each line. Fractions
+                share what the names leave.
             val: The same.
             test: The same.
             seed: Decides what the fractions get.
@@ -149,7 +153,7 @@ class Corpus:
                 'in corpus.select(split="train").split(...), or pool them with merge=True.'
             )
         parts = {
-            name: float(share or 0) if isinstance(share, Real | None) else names_in(by, share)
+            name: float(share or 0) if isinstance(share, Real | None) else _names(by, share)
             for name, share in (("train", train), ("val", val), ("test", test))
         }
         seed = whole_number("seed", seed, least=None)
@@ -166,6 +170,16 @@ class Corpus:
 
     def _task_numbers(self, split: str | None) -> list[int]:
         return np.unique(self.view.store.cells["task"][self._cell_counts(split) > 0]).tolist()
+
+
+def _names(by: str, share: Any) -> list[str]:
+    if isinstance(share, os.PathLike) or (isinstance(share, str) and os.path.isfile(share)):
+        try:
+            lines = Path(share).read_text(encoding="utf-8-sig").split("\n")
+        except (OSError, UnicodeError) as error:
+            raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
+        share = [line for line in lines if line.strip()]
+    return names_in(by, share)
 
 
 def open_store(path: str | os.PathLike[str]) -> Corpus:

@@ -1,5 +1,6 @@
 """Open a store: `index.json` beside memory-mapped `.npy` columns. See docs/store.md."""
 
+import hashlib
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+import xxhash
 
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.errors import DataError
@@ -85,6 +87,8 @@ class Store:
                 f"The store {str(self.path)!r} has format {index['format']!r}, and this version "
                 f"of episodic reads format {FORMAT_VERSION}. Upgrade the package."
             )
+        if index.pop("checksum") != digest(index):
+            raise self.damaged(f"{INDEX} does not match its checksum")
         self.index = index
         self.size: int = index["samples"]
         self.splits: list[str] = index["splits"]
@@ -109,6 +113,15 @@ class Store:
         return DataError(
             f"The store {str(self.path)!r} is damaged ({cause}). Copy or build it again."
         )
+
+    def altered_files(self) -> list[str]:
+        """Return the files that no longer have their checksum. This reads the whole store."""
+        altered = []
+        for name, expected in self.index["files"].items():
+            with (self.path / Path(name).name).open("rb") as stream:
+                found = hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+            altered += [name] * (found != expected["xxh3_128"])
+        return altered
 
     @cached_property
     def checksum(self) -> str:
@@ -153,6 +166,14 @@ class Store:
         values, offsets = self.arrays[column].data, self.arrays[f"{column}.offsets"]
         bounds = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
         return [str(values[start:stop], "utf-8") for start, stop in bounds]
+
+    def texts(self, rows: Ints) -> list[str | tuple[str, str]]:
+        both = zip(self.strings("text", rows), self.strings("text_pair", rows), strict=True)
+        return [(text, pair) if pair else text for text, pair in both]
+
+    def lengths(self, axis: str, rows: Ints) -> Ints:
+        offsets = self.arrays[f"{axis}.offsets"]
+        return offsets[rows + 1] - offsets[rows]
 
     def cell(self, number: int) -> Cell:
         split, task_number, label, taught = (

@@ -4,6 +4,7 @@ import codecs
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -12,14 +13,14 @@ from episodic.encoders.contract import Encoder
 from episodic.encoders.text import NoEncoder, TextEncoder
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
 from episodic.names import name_of
-from episodic.readers.fields import check_mapping
+from episodic.readers.fields import Chosen, check_mapping
 from episodic.readers.files import ReadOptions
 from episodic.readers.inventory import Data, Inventory, Root, take_stock
 from episodic.rng import digest
-from episodic.store.build import Recipe, build
+from episodic.store.build import Crew, Recipe, build
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.corpus import Corpus
-from episodic.store.format import FORMAT_VERSION, is_store
+from episodic.store.format import FORMAT_VERSION, Store, is_store
 from episodic.store.tasks import TeacherOptions
 
 
@@ -28,7 +29,7 @@ def load(
     tokenizer: Any = None,
     *,
     max_length: int | None = 128,
-    columns: Mapping[str, str | None] | None = None,
+    columns: Chosen | None = None,
     layout: str | None = None,
     encoder: Encoder | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -37,14 +38,17 @@ def load(
     teacher_values: Literal["logits", "probabilities"] | None = None,
     augmented: bool = False,
     encoding: str = "utf-8",
+    sheet: str | None = None,
     workers: int | None = None,
+    executor: Executor | None = None,
     rebuild: bool = False,
     progress: bool | None = None,
 ) -> Corpus:
     """Return the corpus of `data`, reusing its store if files and settings are unchanged.
 
     Args:
-        data: A file or folder, an iterable of dicts, or a mapping from splits to either.
+        data: A path or several, an iterable of dicts, a data frame, a `datasets` object, or a
+            mapping from splits to any of these.
         tokenizer: A Hugging Face tokenizer, or its name or folder. It is never changed.
         max_length: The most tokens a sample keeps, special ones included. None keeps all.
         columns: Our field names to the file's, as in `{"text": "sentence"}`.
@@ -56,7 +60,9 @@ def load(
         teacher_values: What vectors in [0, 1] that do not sum to 1 are.
         augmented: Whether to include the copies in `aug/` folders.
         encoding: The encoding of text files.
-        workers: How many threads read files.
+        sheet: The sheet to read from a workbook.
+        workers: How many threads read files, or how many workers `executor` has.
+        executor: Where chunks are read and encoded, such as a Dask cluster. It is not shut down.
         rebuild: Whether to build the store again even if nothing changed.
         progress: Whether to show a progress bar. The default is to show one on a terminal.
     """
@@ -70,7 +76,11 @@ def load(
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
         raise EpisodicError(f"{os.fspath(data)!r} is a built store. Open it with open_store.")
     reading = ReadOptions(
-        columns=dict(columns or {}), layout=layout, encoding=_codec(encoding), augmented=augmented
+        columns=dict(columns or {}),
+        layout=layout,
+        encoding=_codec(encoding),
+        augmented=augmented,
+        sheet=sheet,
     )
     teacher = TeacherOptions(classes=_class_lists(teacher_classes or {}), values=teacher_values)
     cache = cache_folder(cache_dir)
@@ -84,10 +94,12 @@ def load(
         origins = [(printable(root.origin), root.layout.split) for root in roots]
         shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
 
-        def build_into(folder: Path) -> None:
+        def build_into(folder: Path, former: Store | None) -> None:
             files = Inventory(roots, reading.encoding)
-            about: dict[str, object] = {"origins": [origin for origin, _ in origins]}
-            build(folder, files, recipe, about=about, workers=workers, progress=progress)
+            about: dict[str, object] = {
+                "origins": [None if r.in_memory else printable(r.origin) for r in roots]
+            }
+            build(folder, files, recipe, former, about, Crew(executor, workers, progress))
 
         path = shelf / digest([root.digest() for root in roots])
         corpus = Corpus(open_or_build(path, build_into, rebuild=rebuild))

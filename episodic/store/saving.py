@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from episodic.atomic import replacing
 from episodic.errors import EpisodicError
-from episodic.store.cache import replacing
 from episodic.store.format import INDEX, Store, is_store
 from episodic.store.view import View
 from episodic.store.writer import Writer
@@ -31,7 +31,7 @@ def save_view(view: View, path: Path) -> None:
         writer.finish(
             kept=np.arange(writer.size),
             tasks=store.tasks,
-            about={"settings": store.index["settings"]},
+            about={name: store.index[name] for name in ("settings", "notes")},
             sources=store.source_files,
             stamps=np.zeros(0, np.uint64),
             rejected=store.rejected,

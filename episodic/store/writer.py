@@ -18,7 +18,7 @@ from episodic.columns import Array, Axis, Column, Ragged
 from episodic.errors import EpisodicError
 from episodic.names import split_order, task_name
 from episodic.readers.records import Cell, Rejected
-from episodic.rng import Ints
+from episodic.rng import Ints, digest
 from episodic.store.format import FORMAT_VERSION, INDEX, offsets_name, runs
 from episodic.store.order import arrange
 from episodic.store.parts import Part
@@ -113,6 +113,10 @@ class Writer:
             "longest": longest,
             "files": self._files,
         }
+        # Of the index as it will be read back, where dataclasses and arrays are dicts and lists.
+        index["checksum"] = digest(
+            orjson.loads(orjson.dumps(index, option=orjson.OPT_SERIALIZE_NUMPY))
+        )
         self._write(INDEX, [orjson.dumps(index, option=orjson.OPT_SERIALIZE_NUMPY)])
 
     def _write_cells(self, kept: Ints, tasks: list[Task]) -> tuple[list[str], dict[str, Array]]:

@@ -10,8 +10,11 @@ from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
 from episodic.columns import Axis
+from episodic.errors import listed
+from episodic.markup import html_table
 from episodic.tensors.container import Container
 from episodic.tensors.samples import TEACHER_LOGITS, About, Samples
+from episodic.tensors.summary import episode_table, episode_title
 
 # An episode's fields that are not tensors, in order.
 Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int]
@@ -20,7 +23,7 @@ Extent = tuple[slice, ...]
 Outline = tuple[Origin, About, Extent, Extent]
 
 
-@dataclass(frozen=True, init=False, eq=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Episode(Container):
     """One few-shot problem. It has no filler rows.
 
@@ -59,6 +62,12 @@ class Episode(Container):
         own["support"], own["query"], own["task"], own["teacher"] = support, query, task, teacher
         own["language"], own["is_gold"] = language, is_gold
         own["classes"], own["index"] = classes, index
+
+    def __repr__(self) -> str:
+        return f"<{episode_title(self)}; classes {listed(self.classes)}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(episode_table(self), caption=episode_title(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,7 +11,7 @@ from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.padding import Padder
-from episodic.tensors.samples import IGNORED, TEACHER_LOGITS, About, Samples
+from episodic.tensors.samples import IGNORED, TEACHER_LOGITS, About, Home, Samples
 
 
 class Gather:
@@ -27,7 +27,13 @@ class Gather:
                 by_axis[column.axis].append(column)
         self.fixed = [(c.name, store.arrays[c.name], c.served_as) for c in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
-        self.axes = tuple((name, padder.axis) for padder in self.padders for name in padder.names)
+        self._axes = tuple((name, p.axis) for p in self.padders for name in p.names)
+        self._home = Home(store)
+
+    def about(
+        self, ways: int, no_logits: str | None = None, global_size: int | None = None
+    ) -> About:
+        return About(ways, self._axes, self._home, no_logits, global_size)
 
 
 class Block:

@@ -1,6 +1,6 @@
 """`Samples`: padded model inputs with their labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -9,10 +9,21 @@ from torch.utils._pytree import register_pytree_node
 
 from episodic.columns import Axis
 from episodic.errors import DataError, EpisodicError
+from episodic.store.format import Store
 from episodic.tensors.container import Container
 
 IGNORED = -100  # The label that cross-entropy leaves out.
 TEACHER_LOGITS = "teacher_logits"
+
+
+@dataclass(frozen=True)
+class Home:
+    """A store that makes no difference to equality, and stays behind in a pickle."""
+
+    store: Store | None = field(default=None, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Home, ()
 
 
 class About(NamedTuple):
@@ -21,12 +32,14 @@ class About(NamedTuple):
     Attributes:
         ways: How many classes the labels choose from.
         axes: The inputs that are padded, each with the axis it is padded along.
+        home: The store they came from, for display.
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
     """
 
     ways: int
     axes: tuple[tuple[str, Axis], ...]
+    home: Home
     no_logits: str | None = None
     global_size: int | None = None
 

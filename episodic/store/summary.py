@@ -1,39 +1,33 @@
-"""Describe a corpus or an episode as rows of text, the first of which is the header."""
+"""Describe a corpus as rows of text, the first of which is the header."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from episodic.columns import Array
 from episodic.encoders.text import FULL_LENGTH
-from episodic.errors import counted
+from episodic.markup import Rows
 from episodic.rng import Ints
-from episodic.store.corpus import Corpus
 from episodic.store.teacher import Kind
-
-if TYPE_CHECKING:
-    from episodic.tensors.episodes import Episode
-
-Rows = list[list[str]]
+from episodic.store.view import View
 
 
-def rows_by_task(corpus: Corpus) -> Iterator[tuple[str, int, Ints]]:
+def rows_by_task(view: View) -> Iterator[tuple[str, int, Ints]]:
     """Yield each split, each task that it has, and the ids of their samples."""
-    store = corpus.view.store
-    for split in corpus.splits:
-        rows = corpus.sample_ids(split)
+    store = view.store
+    for split in view.splits:
+        rows = view.rows(split)
         tasks = store.cells["task"][store.arrays["cell"][rows]]
         pieces = np.split(rows[tasks.argsort(kind="stable")], np.bincount(tasks).cumsum())
         yield from ((split, task, own) for task, own in enumerate(pieces) if len(own))
 
 
-def task_table(corpus: Corpus) -> Rows:
-    store = corpus.view.store
+def task_table(view: View) -> Rows:
+    store = view.store
     has_tokens = FULL_LENGTH in store.arrays
     table = [["split", "task", "targets", "samples", "classes", "class sizes"]]
     table[0] += ["tokens", "truncated"] * has_tokens
-    for split, number, rows in rows_by_task(corpus):
+    for split, number, rows in rows_by_task(view):
         task, cells = store.tasks[number], store.arrays["cell"][rows]
         classes = store.cells["class"][cells]
         sizes = np.unique(classes[classes >= 0], return_counts=True)[1]
@@ -46,8 +40,8 @@ def task_table(corpus: Corpus) -> Rows:
             samples += f" ({unlabelled:,} unlabelled)"
         row = [split, task.name or "-", targets, samples, f"{len(sizes):,}", _spread(sizes)]
         if has_tokens:
-            offsets, full = store.arrays["tokens.offsets"], store.arrays[FULL_LENGTH][rows]
-            lost = full - (offsets[rows + 1] - offsets[rows])
+            full = store.arrays[FULL_LENGTH][rows]
+            lost = full - store.lengths("tokens", rows)
             cut = np.count_nonzero(lost)
             row += [
                 _spread(full),
@@ -57,39 +51,15 @@ def task_table(corpus: Corpus) -> Rows:
     return table
 
 
-def class_table(corpus: Corpus) -> Rows:
-    store = corpus.view.store
+def class_table(view: View) -> Rows:
+    store = view.store
     table = [["split", "task", "class", "samples"]]
-    for split, number, rows in rows_by_task(corpus):
+    for split, number, rows in rows_by_task(view):
         classes = store.cells["class"][store.arrays["cell"][rows]]
         for label, size in zip(*np.unique(classes[classes >= 0], return_counts=True), strict=True):
             table.append(
                 [split, store.tasks[number].name or "-", store.class_names[label], f"{size:,}"]
             )
-    return table
-
-
-def episode_title(episode: "Episode") -> str:
-    task = f" of task {episode.task}" if episode.task else ""
-    return (
-        f"Episode {episode.index}{task}: {counted(len(episode.classes), 'way')}, "
-        f"{len(episode.support)} support and {len(episode.query)} query samples"
-    )
-
-
-def episode_table(corpus: Corpus, episode: "Episode") -> Rows:
-    has_teacher = not episode.is_gold and not episode.query.about.no_logits
-    table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "text"]]
-    for side, samples in (("support", episode.support), ("query", episode.query)):
-        texts, targets = (
-            corpus.texts(samples.sample_ids),
-            samples.targets() if has_teacher else None,
-        )
-        for row, (label, text) in enumerate(zip(samples.labels.tolist(), texts, strict=True)):
-            belief = [] if targets is None else [f"{targets[row, label]:.0%}"]
-            shown = text if isinstance(text, str) else " [SEP] ".join(text)
-            sample_id = str(int(samples.sample_ids[row]))
-            table.append([side, str(label), episode.classes[label], *belief, sample_id, shown])
     return table
 
 

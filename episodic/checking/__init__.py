@@ -1,0 +1,1 @@
+"""Find what would spoil an experiment, before it runs."""

@@ -1,0 +1,89 @@
+"""`check`: run every check on a corpus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from episodic.checking.findings import Finding, first_few
+from episodic.checking.overlaps import overlaps
+from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
+from episodic.errors import EpisodicError, SamplingError, counted
+from episodic.plans.table import make_table
+from episodic.protocols import Ranges
+from episodic.store.corpus import Corpus
+from episodic.store.view import View
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What `check` found.
+
+    Attributes:
+        findings: Errors first, then warnings.
+        unknown_rates: The share of unknown tokens in each language.
+    """
+
+    findings: list[Finding]
+    unknown_rates: dict[str, float]
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are no errors."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def verdict(self) -> str:
+        errors = sum(finding.severity == "error" for finding in self.findings)
+        return f"{counted(errors, 'error')}, {counted(len(self.findings) - errors, 'warning')}"
+
+
+def check(
+    corpus: Corpus, *, ways: int | None = None, shots: int | None = None, queries: int | None = None
+) -> CheckReport:
+    """Return everything in `corpus` that would spoil an experiment.
+
+    Given any of `ways`, `shots` and `queries`, it also finds what is too small for that shape.
+    """
+    if not isinstance(corpus, Corpus):
+        raise EpisodicError(f"check needs a corpus from episodic.load, not {corpus!r:.80}.")
+    view = corpus.view
+    if altered := view.store.altered_files():
+        message = (
+            "Files of the store fail their checksums. Copy it again, or load with rebuild=True."
+        )
+        return CheckReport([Finding("damaged-store", "error", len(altered), message, altered)], {})
+    rates = unknown_rates(view)
+    findings = [*_left_out(corpus), *overlaps(view), *truncation(view), *unknown_tokens(rates)]
+    findings += teachers(view)
+    if (ways, shots, queries) != (None, None, None):
+        shots, queries = (1 if count is None else count for count in (shots, queries))
+        findings += _too_small(view, Ranges(ways=ways or "all", shots=shots, queries=queries))
+    return CheckReport(sorted(findings, key=lambda finding: finding.severity), rates)
+
+
+def _left_out(corpus: Corpus) -> Iterator[Finding]:
+    if rejected := corpus.rejected:
+        message = "Samples or files cannot be read, and are left out."
+        yield Finding("bad-samples", "error", len(rejected), message, first_few(rejected))
+    view, is_blank = corpus.view, corpus.view.store.cells["class"] < 0
+    blanks = {split: int(view.cell_counts(split)[is_blank].sum()) for split in view.splits}
+    if count := sum(blanks.values()):
+        examples = first_few(f"{split}: {size:,}" for split, size in blanks.items() if size)
+        message = "Samples have no label, so episodes leave them out."
+        yield Finding("unlabelled", "warning", count, message, examples)
+
+
+def _too_small(view: View, shape: Ranges) -> Iterator[Finding]:
+    problems = []
+    for split in view.splits:
+        wanted = np.ones(len(view.class_rows(split).classes), bool)
+        try:
+            skipped = make_table(view, split, shape, pools=None, skip=True, wanted=wanted).skipped
+            problems += [f"{split}: {item}" for item in skipped]
+        except SamplingError as error:
+            problems.append(f"{split}: nothing can be drawn. {' '.join(str(error).split())}")
+    if problems:
+        message = f"Classes or tasks are too small for {shape.ways} ways, {shape.shots} shots and "
+        message += f"{shape.queries} queries."
+        yield Finding("too-small", "error", len(problems), message, first_few(problems))

@@ -1,0 +1,102 @@
+"""Write a corpus out again, as JSON Lines or as the native tree."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from episodic.atomic import replacing, write_whole
+from episodic.errors import EpisodicError
+from episodic.names import UNSPLIT
+from episodic.readers.fields import NATIVE_TEXT
+from episodic.readers.layout import AUGMENTED, folder_name
+from episodic.store.corpus import Corpus
+
+Record = dict[str, Any]
+
+_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+
+
+def export(corpus: Corpus, path: str | os.PathLike[str]) -> None:
+    """Write `corpus` to a new `path`: as JSON Lines if that ends in `.jsonl`, else as a tree.
+
+    Loading the result gives the same episodes.
+    """
+    write_records(records_of(corpus), new_path(path), len(corpus))
+
+
+def new_path(path: str | os.PathLike[str]) -> Path:
+    """Return where to write samples, unless that would replace something."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise EpisodicError(f"{os.fspath(path)!r} exists already. Choose a new path, or delete it.")
+    if target.suffix.lower() in (".csv", ".tsv", ".json", ".gz", ".parquet", ".xlsx"):
+        raise EpisodicError(f"Cannot write {target.suffix}. Name a .jsonl file, or a folder.")
+    return target
+
+
+def records_of(corpus: Corpus) -> Iterator[Record]:
+    """Yield each sample under our field names, in file order. Absent fields are None."""
+    view, store = corpus.view, corpus.view.store
+    for rows in store.in_pieces(view.rows()):
+        cells = store.arrays["cell"][rows]
+        fields = (
+            store.strings("text", rows),
+            store.strings("text_pair", rows),
+            store.cells["class"][cells].tolist(),
+            view.split_of_row[rows].tolist(),
+            store.cells["task"][cells].tolist(),
+            store.strings("group_name", rows),
+            store.arrays["augmented"][rows].tolist(),
+            corpus.teacher_encodings(rows),
+        )
+        for text, pair, label, split, number, group, is_copy, vector in zip(*fields, strict=True):
+            task, encoding = store.tasks[number], vector if len(vector) else None
+            # With names, the file needs no teacher_classes to be understood.
+            if encoding is not None and task.columns and None not in task.columns:
+                encoding = dict(zip(task.columns, vector, strict=True))
+            yield {
+                "text": text,
+                "text_pair": pair or None,
+                "label": store.class_names[label] if label >= 0 else None,
+                "split": None if view.splits == [UNSPLIT] else view.splits[split],
+                "teacher": task.teacher,
+                "language": task.language,
+                "group": group or None,
+                "augmented": is_copy or None,
+                "teacher_encoding": encoding,
+            }
+
+
+def write_records(records: Iterable[Record], path: Path, count: int) -> None:
+    if path.suffix.lower() == ".jsonl":
+        write_whole(path, map(_line, records))
+        return
+    digits = len(str(count))
+    with replacing(path) as root:
+        made = set()
+        for number, record in enumerate(records):
+            # Always with a split folder, so that a teacher named "test" cannot pass for one.
+            split = record.pop("split") or UNSPLIT
+            levels = map(folder_name, [split, *map(record.pop, ("teacher", "language", "label"))])
+            folder = os.path.join(root, *levels, *[AUGMENTED] * bool(record.pop("augmented")))
+            if folder not in made:
+                os.makedirs(folder, exist_ok=True)
+                made.add(folder)
+            with open(os.path.join(folder, f"{number:0{digits}}.json"), "xb") as file:
+                file.write(_line(_in_native_words(record)))
+
+
+def _in_native_words(record: Record) -> Record:
+    text, pair = record["text"], record["text_pair"]
+    halves = [text, pair] if pair else [text]
+    # [SEP] is used only where reading it back gives the very same texts.
+    if any("[SEP]" in half or (pair and half != half.strip()) for half in halves):
+        return record
+    return {NATIVE_TEXT: " [SEP] ".join(halves), **record, "text": None, "text_pair": None}
+
+
+def _line(record: Record) -> bytes:
+    return orjson.dumps({k: v for k, v in record.items() if v is not None}, option=_JSON)

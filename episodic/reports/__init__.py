@@ -1,1 +1,0 @@
-"""Descriptions of corpora and episodes, for people to read."""

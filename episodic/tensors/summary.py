@@ -1,0 +1,38 @@
+"""Describe an episode as a title and rows of text."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from episodic.errors import counted
+from episodic.markup import Rows
+
+if TYPE_CHECKING:
+    from episodic.tensors.episodes import Episode
+
+
+def shown_text(text: str | tuple[str, str]) -> str:
+    return text if isinstance(text, str) else " [SEP] ".join(text)
+
+
+def episode_title(episode: "Episode") -> str:
+    task = f" of task {episode.task!r}" if episode.task else ""
+    return (
+        f"Episode {episode.index}{task}: {counted(len(episode.classes), 'way')}, "
+        f"{len(episode.support)} support and {len(episode.query)} query samples"
+    )
+
+
+def episode_table(episode: "Episode") -> Rows:
+    """The column `teacher` has the teacher's probability for the label."""
+    has_teacher = not episode.is_gold and not episode.query.about.no_logits
+    table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "text"]]
+    for side, samples in (("support", episode.support), ("query", episode.query)):
+        ids, store = samples.sample_ids.tolist(), samples.about.home.store
+        texts = store.texts(np.array(ids, np.int64)) if store else [""] * len(ids)
+        targets = samples.targets().tolist() if has_teacher else []
+        for row, label in enumerate(samples.labels.tolist()):
+            belief = [f"{targets[row][label]:.0%}"] if has_teacher else []
+            name = episode.classes[label] if label >= 0 else "(none of these)"
+            table.append([side, str(label), name, *belief, str(ids[row]), shown_text(texts[row])])
+    return table
