@@ -19,7 +19,7 @@ _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 table { border-collapse: collapse; width: 100% } caption { text-align: start; padding: .3rem 0 }
 th, td { padding: .25rem .6rem .25rem 0; border-bottom: 1px solid #8884; vertical-align: top }
-td:not(:last-child) { min-width: max-content; overflow-wrap: normal }
+th, td:not(:last-child) { overflow-wrap: normal }
 details { margin: .5rem 0; padding: .4rem .8rem; border-left: 4px solid #d90; background: #8881 }
 details.error { border-color: #d33 } summary { cursor: pointer }
 .plots { display: flex; flex-wrap: wrap; gap: 2rem } figure { flex: 1 20rem; margin: 0 }
