@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import MagicMock, patch
 
@@ -10,11 +11,15 @@ import torch
 
 # The peers import these for features that we do not time.
 UNUSED = [
-    *(f"torchvision{part}" for part in ("", ".transforms", ".datasets", ".datasets.utils")),
+    *(
+        f"torchvision{part}"
+        for part in ("", ".transforms", ".datasets", ".models", ".models.resnet", ".datasets.utils")
+    ),
     *("gym", "qpth", "qpth.qp", "learn2learn.gym", "learn2learn.vision", "learn2learn.text"),
 ]
 sys.modules.update({name: MagicMock() for name in UNUSED})
 
+from easyfsl.methods import PrototypicalNetworks  # noqa: E402
 from easyfsl.samplers import TaskSampler  # noqa: E402
 from learn2learn.data import MetaDataset, Taskset, transforms  # noqa: E402
 
@@ -110,11 +115,35 @@ def learn2learn(data: Padded, shape: Shape) -> Maker:
     return make
 
 
-def easyfsl(data: Padded, shape: Shape) -> Maker:
-    rows = _Rows(data)
+def _task_sampler(dataset: Any, shape: Shape) -> TaskSampler:
     # TaskSampler passes an argument that torch's Sampler no longer takes.
     with patch.object(torch.utils.data.Sampler, "__init__", lambda *_, **__: None):
-        sampler = TaskSampler(rows, *shape, n_tasks=0)
+        return TaskSampler(dataset, *shape, n_tasks=0)
+
+
+def easyfsl_scoring(features: torch.Tensor, labels: torch.Tensor, shape: Shape) -> Maker:
+    items = list(zip(features.unbind(), labels.tolist(), strict=True))
+    sampler, method = (
+        _task_sampler(SimpleNamespace(get_labels=labels.tolist), shape),
+        PrototypicalNetworks(),
+    )
+
+    @torch.no_grad()
+    def score(count: int) -> None:
+        sampler.n_tasks = count
+        for drawn in sampler:
+            support, known, query, asked, _ = sampler.episodic_collate_fn(
+                [items[row] for row in drawn]
+            )
+            method.process_support_set(support, known)
+            (method(query).argmax(1) == asked).sum().item()
+
+    return score
+
+
+def easyfsl(data: Padded, shape: Shape) -> Maker:
+    rows = _Rows(data)
+    sampler = _task_sampler(rows, shape)
 
     def make(count: int) -> None:
         sampler.n_tasks = count

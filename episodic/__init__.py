@@ -6,18 +6,24 @@ from typing import TYPE_CHECKING
 from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
-    from episodic import mamlpp, protocols
+    from episodic import evaluation, mamlpp, protocols
     from episodic.checking.report import check
+    from episodic.embedding import embed
+    from episodic.evaluation import compare, evaluate
     from episodic.exporting import export
     from episodic.loader import Loader
+    from episodic.masked_word_tasks import masked_words
     from episodic.sources.batches import Batches
     from episodic.sources.episodes import Episodes
     from episodic.sources.finetuning import finetune_split
+    from episodic.sources.frozen import freeze, open_frozen
+    from episodic.sources.mix import Mix
     from episodic.store.corpus import Corpus, open_store
     from episodic.store.loading import load
     from episodic.teaching import teach
     from episodic.tensors.by_length import apply_by_length
     from episodic.tensors.episodes import Episode, EpisodeBatch
+    from episodic.tensors.in_context import InContext
     from episodic.tensors.samples import Samples
 
 __all__ = [
@@ -28,15 +34,24 @@ __all__ = [
     "EpisodeBatch",
     "Episodes",
     "EpisodicError",
+    "InContext",
     "Loader",
+    "Mix",
     "Samples",
     "SamplingError",
     "apply_by_length",
     "check",
+    "compare",
+    "embed",
+    "evaluate",
+    "evaluation",
     "export",
     "finetune_split",
+    "freeze",
     "load",
     "mamlpp",
+    "masked_words",
+    "open_frozen",
     "open_store",
     "protocols",
     "teach",
@@ -44,27 +59,31 @@ __all__ = [
 
 # Importing torch takes seconds, so a name's module is loaded when the name is first used.
 _HOMES = {
-    "Batches": "sources.batches",
-    "Corpus": "store.corpus",
-    "Episode": "tensors.episodes",
-    "EpisodeBatch": "tensors.episodes",
-    "Episodes": "sources.episodes",
-    "Loader": "loader",
-    "Samples": "tensors.samples",
-    "apply_by_length": "tensors.by_length",
-    "check": "checking.report",
-    "export": "exporting",
-    "finetune_split": "sources.finetuning",
-    "load": "store.loading",
-    "open_store": "store.corpus",
-    "teach": "teaching",
+    "checking.report": ["check"],
+    "embedding": ["embed"],
+    "evaluation": ["compare", "evaluate"],
+    "exporting": ["export"],
+    "loader": ["Loader"],
+    "masked_word_tasks": ["masked_words"],
+    "sources.batches": ["Batches"],
+    "sources.episodes": ["Episodes"],
+    "sources.finetuning": ["finetune_split"],
+    "sources.frozen": ["freeze", "open_frozen"],
+    "sources.mix": ["Mix"],
+    "store.corpus": ["Corpus", "open_store"],
+    "store.loading": ["load"],
+    "teaching": ["teach"],
+    "tensors.by_length": ["apply_by_length"],
+    "tensors.episodes": ["Episode", "EpisodeBatch"],
+    "tensors.in_context": ["InContext"],
+    "tensors.samples": ["Samples"],
 }
 
 
 def __getattr__(name: str) -> object:
-    if name in _HOMES:
-        globals()[name] = getattr(import_module(f"episodic.{_HOMES[name]}"), name)
-        return globals()[name]
+    for module, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"episodic.{module}"), name))
     if name in __all__:
         return import_module(f"episodic.{name}")
     raise AttributeError(f"module 'episodic' has no attribute {name!r}")

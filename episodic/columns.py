@@ -23,6 +23,10 @@ class Axis:
     mask: str | None = None
     pad_left: bool = False
 
+    def cut(self, width: int) -> slice:
+        """Return the positions of a wider row that padding to `width` would have kept."""
+        return slice(-width, None) if self.pad_left else slice(width)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Column:
@@ -35,6 +39,7 @@ class Column:
         axis: The dimension that is padded, if any.
         fill: The value of padding.
         served_as: The type of the model input. Without it, the column is only stored.
+        is_extra: Whether it is served beside the model's inputs instead. It then has no axis.
     """
 
     name: str
@@ -43,6 +48,7 @@ class Column:
     axis: Axis | None = None
     fill: float = 0
     served_as: str | None = None
+    is_extra: bool = False
 
 
 class Ragged(NamedTuple):

@@ -133,7 +133,7 @@ class Loader:
             raise EpisodicError(
                 f"This state was saved for another corpus or other settings (fingerprint "
                 f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
-                "samples, tokenizer, split, shape and seed, or start afresh."
+                "samples, tokenizer, split, shape, seed and count, or start afresh."
             )
         self._cursor = Cursor(
             epoch=whole_number("epoch", state["epoch"]),
@@ -147,7 +147,10 @@ class Loader:
 
     def _items_in_pass(self) -> int | None:
         asked = None if self.steps is None else self.steps * self._step_size()
-        return min((n for n in (asked, self.source.count) if n is not None), default=None)
+        count = self.source.count
+        if count and getattr(self.source, "drop_last", False):
+            count -= count % self._step_size()
+        return min((n for n in (asked, count) if n is not None), default=None)
 
     def _start_of_pass(self) -> Cursor:
         epoch, consumed, end = self._cursor

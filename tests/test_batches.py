@@ -91,3 +91,9 @@ def test_finetune_split_refuses_what_is_too_small():
         finetune_split(load(rows([2, 5])), None, None, shots=3, seed=0)
     with pytest.raises(SamplingError, match="no dev set"):
         finetune_split(load(rows([3, 3])), None, None, shots=3, seed=0)
+
+
+def test_dropping_the_last_leaves_no_rank_short():
+    batches = Batches(load(rows([60])), batch_size=8, drop_last=True)
+    sizes = [[len(samples) for samples in Loader(batches, rank=r, world_size=3)] for r in range(3)]
+    assert sizes == [[8, 8]] * 3

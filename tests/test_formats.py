@@ -134,7 +134,7 @@ def test_class_folders_of_text_files_that_cannot_be_written_to(tmp_path):
             [["\xe9", "x"]],
         ),
         ("a.tsv", b'text\tlabel\n"a" b\tx\n', {}, [['"a" b', "x"]]),
-        ("a.tsv", b'text\tlabel\n"a\tx\nb"\ty\n', {}, [['"a', "x"], ['b"', "y"]]),
+        ("a.tsv", b'text\tlabel\n"a\tx\nb\ty\n', {}, [['"a', "x"], ["b", "y"]]),
         (
             "a.tsv",
             b"3\ta b\n4\tc\n",
@@ -174,8 +174,16 @@ REFUSED = {
         "line 4: it has 3 cells where the table has 2",
     ),
     "total.csv": (b"text,label\ntotal,1\nb,2\nTotal,3\n,\n", "line 4: .*row of totals"),
+    "either.tsv": (b'text\tlabel\n"a\tx\nb"\ty\n', "1 rows if its quotes enclose texts and 2"),
+    "late.csv": (b"message,kind\nhi,a\nbye,b\ntext,class\nmore,x\n", "columns 'message', 'kind'"),
+    "trailing.csv": (b"text,label,\nhello, world,a\n", "line 2: it has 3 cells"),
+    "wide.csv": ("text,label\na,b\n".encode("utf-16"), "encoding="),
+    "formula.xlsx": (workbook(a=[*TABLE[:2], ["=A2", "=B2"]]), "row 3: .*never computed"),
+    "columns.json": (pd.DataFrame(RECORDS).to_json().encode(), 'orient="records"'),
+    "keys.json": (b'{"greet": [{"text": "hi"}], "bye": [{"text": "cu"}]}', "could be splits"),
+    "old.xls": (b"", "format is not one that is read"),
     "short.csv": (b"text,label\na\n", "line 2: it has 1 cell"),
-    "open.csv": (b'text,label\na,x\n"b,y\nc,z\n', "from line 3 on"),
+    "open.csv": (b'text,label\na,x\n"b,y\nc,z\n', "line 3: everything up to line 4"),
     "latin.csv": (b"text,label\n\xe9,x\n", "encoding="),
     "nan.csv": (b'text,label,teacher_logits\na,x,"[1, nan]"\n', "line 2: .*NaN"),
     "lines.txt": (b"one\ntwo\n", "in no class folder"),
@@ -224,3 +232,21 @@ def test_a_label_merged_over_rows_belongs_to_each(tmp_path):
     book.active.merge_cells("B2:B3")
     book.save(tmp_path / "a.xlsx")
     assert read(tmp_path / "a.xlsx") == [["a", "x"], ["b", "x"], ["c", None]]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("bad", [b'"m" said,a', b"caf\xe9,a", b"a,caf\xe9"])
+def test_skipping_a_bad_row_keeps_every_other(tmp_path, bad):
+    good = [b"t%d,a" % number for number in range(4000)]
+    (tmp_path / "a.csv").write_bytes(b"\n".join([b"text,label", *good[:2000], bad, *good[2000:]]))
+    corpus = episodic.load(tmp_path / "a.csv", on_error="skip")
+    assert (len(corpus), [item.line for item in corpus.rejected]) == (4000, [2002])
+
+
+def test_indexes_partitions_and_transforms_are_not_lost(tmp_path):
+    frame = pd.DataFrame({"text": ["a", "b"], "label": ["x/y", "z"], "note": [1, 2]})
+    frame.to_parquet(tmp_path, partition_cols=["label"])
+    assert read(frame.set_index("label")) == read(tmp_path) == [["a", "x/y"], ["b", "z"]]
+    dataset = datasets.Dataset.from_pandas(frame)
+    shouting = dataset.with_transform(lambda rows: {"text": [t.upper() for t in rows["text"]]})
+    assert read(shouting) == [["A", None], ["B", None]]

@@ -185,6 +185,7 @@ def test_a_tree_with_splits_cannot_be_passed_as_one(tmp_path):
         (["data/intents_train", "data/test-00000"], {"train": [""], "test": [""]}),
         (["deu_Latn/dev", "fra_Latn/Train"], {"train": ["fra_Latn"], "val": ["deu_Latn"]}),
         (["train/a/de", "train/b/de"], {"train": ["a/de", "b/de"]}),
+        (["en_train", "de_train"], {"train": ["de", "en"]}),
         (["book_train", "book_taxi"], "not named after exactly one"),
         (["shard0/part", "shard1/part"], "could be a language"),
         (["pos", "neg"], "could be a language, a class"),

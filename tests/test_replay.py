@@ -75,8 +75,8 @@ def test_other_splits_and_views_do_not_matter():
         ("all", 0, "aadc6ce836b02cbc"),
         ("pools", 0, "da7422898f48cf74"),
         ("weights", 0, "dfe125453bd6d312"),
-        ("fixed", 4, "d15c6029acf47303"),
-        ("fixed", 40, "6006ad4a201e258a"),
+        ("fixed", 4, "f9635a77d23736ca"),
+        ("fixed", 40, "dc85ad94a878507f"),
         ("pools", 4, "519916f607606218"),
     ],
 )

@@ -77,7 +77,7 @@ def _left_out(corpus: Corpus) -> Iterator[Finding]:
 def _too_small(view: View, shape: Ranges) -> Iterator[Finding]:
     problems = []
     for split in view.splits:
-        wanted = np.ones(len(view.class_rows(split).classes), bool)
+        wanted = np.ones(len(view.store.class_names), bool)
         try:
             skipped = make_table(view, split, shape, pools=None, skip=True, wanted=wanted).skipped
             problems += [f"{split}: {item}" for item in skipped]

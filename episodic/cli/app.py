@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from episodic.cli import caching, checking, demo, inspecting, writing
+from episodic.cli import caching, checking, demo, evaluating, inspecting, writing
 from episodic.cli.wording import for_the_shell
 from episodic.errors import EpisodicError, printable
 
@@ -22,6 +22,8 @@ for command in (
     inspecting.info,
     inspecting.show,
     checking.check,
+    evaluating.evaluate,
+    evaluating.freeze,
     writing.teach,
     writing.export,
     caching.cache,

@@ -53,8 +53,9 @@ def cache(
 def _newest(shelf: Path) -> tuple[Path | None, int, list[str | None]]:
     """Return a shelf's newest store, its size and its sources, without keeping it open."""
     from episodic.store.cache import newest_store
+    from episodic.store.mapped import Mapped
 
-    store = newest_store(shelf)
+    store = newest_store(Mapped, shelf)
     return (store.path, store.size, store.index["origins"]) if store else (None, 0, [])
 
 

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 import episodic
 from episodic.cli.options import Opener, with_corpus
@@ -32,6 +32,8 @@ def check(
     from episodic.checking.page import report_page
     from episodic.cli.tables import print_table
 
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise BadParameter("the page's name must end in .html.", param_hint="--html")
     with warnings.catch_warnings():  # Bad samples are a finding here.
         warnings.filterwarnings("ignore", "Left out")
         corpus = opened(on_error="skip")

@@ -111,7 +111,10 @@ class FewShotDataset:
     def episodes(self, split: str) -> Episodes:
         episodes = self._episodes[self.corpus.view.split_named(split)]
         if isinstance(episodes, SamplingError):
-            raise episodes
+            raise SamplingError(
+                f"{episodes}\nIn args, ways is num_classes_per_set, shots is "
+                "num_samples_per_class and queries is num_target_samples; there are no ranges."
+            )
         return episodes
 
     def get_set(self, split: str, seed: int, augment_images: bool = False) -> EightValues:

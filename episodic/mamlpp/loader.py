@@ -125,7 +125,8 @@ class MetaLearningSystemDataLoader:
 
     def _count(self, split: str, total_batches: int) -> int:
         if total_batches != -1:
-            return whole_number("total_batches", total_batches)
+            whole = int(total_batches)  # Callers get it by dividing.
+            return whole_number("total_batches", whole if whole == total_batches else total_batches)
         classes = sum(map(len, self.dataset.task_set_sizes[split].values()))
         return max(classes // self._episodes_per_batch, 1)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.plans.draws import (
+    IGNORED,
     SHUFFLE_SPAN,
     Draw,
     Lanes,
@@ -23,7 +24,7 @@ from episodic.plans.draws import (
 from episodic.plans.grouped import Wish, draw_grouped
 from episodic.plans.seats import Seats, Ways, even_seats, even_ways
 from episodic.plans.table import QUERY, SUPPORT, Table
-from episodic.protocols import Counts, Dice, Protocol
+from episodic.protocols import Counts, Dice, Outsiders, Protocol
 from episodic.rng import Ints, Words
 
 
@@ -35,12 +36,14 @@ class EpisodeDraw(NamedTuple):
         tasks: Each episode's task.
         classes: The classes of all episodes, each episode's in label order.
         ways: Which episode each of `classes` belongs to.
+        support_classes: The same classes in the support's task, which may be another.
     """
 
     draw: Draw
     tasks: Ints
     classes: Ints
     ways: Slots
+    support_classes: Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +82,17 @@ class EpisodePlan:
         slots = ways.slots
 
         way_keys = rng.words(keys.take(slots.owner), slots.rank)
-        places = self._classes(way_keys, task, ways)
+        outside, out_of_scope, _ = self._outsiders
+        is_inside = slots.rank < (slots.counts - outside)[slots.owner] if outside else slice(None)
+        inside = Ways.of(slots.counts - outside, len(table.classes)) if outside else ways
+        if out_of_scope is None:
+            places = self._classes(way_keys, task, ways)
+        else:
+            places = table.task_offsets[task + 1][slots.owner] - 1
+            places[is_inside] = self._classes(way_keys[is_inside], task, inside)
+        if self.label_order is not None:
+            own = places[is_inside]
+            places[is_inside] = own[np.lexsort((self.label_order[own], inside.slots.owner))]
         if even:
             sizes = table.sizes.take(places).reshape(len(keys), -1)
         else:
@@ -97,7 +110,7 @@ class EpisodePlan:
             shots, queries = self._afforded(places, *counts)
             if table.groups:
                 wish = Wish(slots.owner, places, way_keys, shots, queries)
-                drawn, shots, queries = draw_grouped(table, table.groups, wish, keys, tasks)
+                drawn, shots, queries = draw_grouped(table, table.groups, wish, keys)
             seats = Seats.of(slots, shots, queries, table.pooled, rows)
 
         random = rng.words(way_keys.take(seats.way), seats.counter)
@@ -109,8 +122,14 @@ class EpisodePlan:
         order = shuffled(random[: len(seats.query_lanes.tags)], seats.query_lanes)
         drawn[: len(order)] = drawn.take(order)
         labels = np.concatenate([seats.labels.take(order), seats.labels[len(order) :]])
+        if outside:
+            is_known = np.asarray(is_inside)[seats.way[: len(order)].take(order)]
+            labels[: len(order)][~is_known] = IGNORED
+            places = places[is_inside]
+        classes = table.classes.take(places)
+        in_support = classes if table.support_classes is None else table.support_classes[places]
         draw = Draw(table.rows.take(drawn), labels, seats.offsets)
-        return EpisodeDraw(draw, tasks, table.classes.take(places), slots)
+        return EpisodeDraw(draw, tasks, classes, inside.slots, in_support)
 
     def _classes(self, way_keys: Words, task: Ints, ways: Ways) -> Ints:
         """Return each way's place among the table's classes."""
@@ -118,15 +137,13 @@ class EpisodePlan:
         if self.class_ends is None:
             of_way = task.take(slots.owner)
             position = offsets.take(of_way) + slots.rank
-            places = distinct(way_keys, position, offsets[1:].take(of_way), ways.lanes)
+            places = distinct(way_keys, position, self._task_stops.take(of_way), ways.lanes)
         else:
-            first, stop = offsets[task], offsets[task + 1]
+            first, stop = offsets[task], self._task_stops[task]
             places = weighted_distinct(way_keys, slots, first, stop, self.class_ends)
             # Heavy classes tend to be drawn first, which must not earn them the low labels.
             random = rng.words(way_keys, np.array([-1]))
             places = places[shuffled(random, Lanes.of(slots.owner, len(task), SHUFFLE_SPAN))]
-        if self.label_order is not None:
-            places = places[np.lexsort((self.label_order[places], slots.owner))]
         return places
 
     def _always_afforded(self, shots: Counts, queries: Counts) -> tuple[int, int] | None:
@@ -150,6 +167,15 @@ class EpisodePlan:
     @cached_property
     def _sure_counts(self) -> list[int]:
         return self.table.needs.min(1).tolist()
+
+    @cached_property
+    def _outsiders(self) -> Outsiders:
+        return self.protocol.outsiders()
+
+    @cached_property
+    def _task_stops(self) -> Ints:
+        """Where each task's classes end, before any out-of-scope one."""
+        return self.table.task_offsets[1:] - (self._outsiders.label is not None)
 
     @cached_property
     def _class_counts(self) -> Ints:

@@ -34,35 +34,44 @@ class Wish(NamedTuple):
     queries: Ints
 
 
-def draw_grouped(
-    table: Table, groups: Groups, wish: Wish, keys: Words, tasks: Ints
-) -> tuple[Ints, Ints, Ints]:
+def draw_grouped(table: Table, groups: Groups, wish: Wish, keys: Words) -> tuple[Ints, Ints, Ints]:
     """Return the places of all queries and then all support, and each way's shots and queries."""
-    episodes = len(keys)
-    few = groups.per_task[tasks] <= FEW_PER_SHOT * np.bincount(wish.episode, wish.shots, episodes)
+    episodes, sides = len(keys), [QUERY, SUPPORT] if table.pooled else [SUPPORT]
+    support_rows = np.bincount(wish.episode, wish.shots, episodes)[wish.episode]
+    few = groups.in_task[wish.place] <= FEW_PER_SHOT * support_rows
     pending = np.arange(len(wish.episode))
     found: list[tuple[Ints, Ints]] = []
     for attempt in range(ATTEMPTS + 1):
         episode, place, way_keys, shots, queries = Wish._make(part[pending] for part in wish)
-        start, stop = table.starts[SUPPORT, place], table.stops[SUPPORT, place]
+        tossed = few[pending] | (attempt >= FREE_ATTEMPTS)
+        # One run of candidates for each way, or one for each of its sides if they lie apart.
+        start, stop = (
+            bounds.take(place, 1)[sides].ravel() for bounds in (table.starts, table.stops)
+        )
         reach = stop - start
         if attempt < ATTEMPTS:
-            reach = np.minimum(reach, (shots + queries + 2) * (3 << attempt // 6))
+            wanted = np.stack([queries, shots]) if table.pooled else (shots + queries)[None]
+            spare = np.where(tossed, 3 * wanted + 6, wanted + wanted // 4 + 2)
+            reach = np.minimum(reach, spare.ravel() << attempt // 3)
         slots = Slots.of(reach)
-        way = slots.owner
+        run = slots.owner
+        way = np.tile(np.arange(len(place)), len(sides))[run]
         salt = rng.key("groups", attempt)
-        random = rng.words(rng.words(salt, way_keys)[way], slots.rank)
+        run_keys = rng.words(rng.words(salt, way_keys), np.array(sides)[:, None]).ravel()
         lanes = Lanes.of(episode[way], episodes, len(table.rows))
-        candidates = distinct(random, start[way] + slots.rank, stop[way], lanes)
+        candidates = distinct(
+            rng.words(run_keys[run], slots.rank), start[run] + slots.rank, stop[run], lanes
+        )
 
+        may_support = candidates >= table.starts[SUPPORT, place][way]
         if attempt == ATTEMPTS:
-            may_support = groups.in_support[candidates]
-            barred = may_support
+            barred = groups.in_support[candidates]
+            may_support &= barred
         else:
             tags = rng.words(rng.words(salt, keys)[episode[way]], groups.of_row[candidates])
-            tossed = few[episode[way]] | (attempt >= FREE_ATTEMPTS)
-            may_support = np.where(tossed, tags & np.uint64(1) == 1, slots.rank < shots[way])
-            barred = np.isin(tags, tags[may_support])
+            heads, by_coin = tags & np.uint64(1) == 1, tossed[way]
+            may_support &= np.where(by_coin, heads, slots.rank < shots[way])
+            barred = np.where(by_coin, heads, _among(tags, tags[may_support & ~by_coin]))
         may_query = ~barred & (candidates < table.stops[QUERY, place][way])
         is_support, got_shots = _first(may_support, slots, shots)
         is_query, got_queries = _first(may_query, slots, queries)
@@ -82,9 +91,22 @@ def draw_grouped(
     return places[stretches.argsort(kind="stable")], shots, queries
 
 
+def _among(tags: Words, others: Words) -> Array:
+    """Like `np.isin`, but several times as fast, because the tags are random numbers already."""
+    buckets = np.uint64(64 * len(others) | 1)
+    marked = np.zeros(buckets, bool)
+    marked[(others % buckets).view(np.int64)] = True
+    suspects = np.flatnonzero(marked[(tags % buckets).view(np.int64)])
+    found = np.zeros(len(tags), bool)
+    ordered = np.r_[np.sort(others), np.uint64(0)]
+    found[suspects] = ordered[ordered[:-1].searchsorted(tags[suspects])] == tags[suspects]
+    return found
+
+
 def _first(allowed: Array, slots: Slots, counts: Ints) -> tuple[Array, Ints]:
-    """Mark each owner's first `counts` allowed slots, and say how many it has."""
+    """Mark the first `counts` allowed slots of each way's runs, and say how many each way has."""
     running = np.r_[0, allowed.cumsum()]
     before = running[slots.offsets]
-    taken = allowed & (running[1:] <= (before[:-1] + counts)[slots.owner])
-    return taken, np.minimum(np.diff(before), counts)
+    limits = (before[:-1].reshape(-1, len(counts)) + counts).ravel()
+    got = np.diff(before).reshape(-1, len(counts)).sum(0)
+    return allowed & (running[1:] <= limits[slots.owner]), np.minimum(got, counts)

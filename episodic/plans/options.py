@@ -44,11 +44,15 @@ class EpisodeOptions:
         if not (isinstance(self.gold_share, Real) and 0 <= self.gold_share <= 1):
             raise EpisodicError(f"gold_share must be from 0 to 1, not {self.gold_share!r}.")
 
+    def query_split(self, view: View) -> str:
+        pairing = self.protocol.pairing()
+        return view.split_named((pairing and pairing.query_split) or self.split)
+
 
 def gold_flags(view: View, options: EpisodeOptions) -> Array:
     """Return, for each task of the store, whether its targets in this split are its labels."""
     store = view.store
-    present = view.cell_counts(options.split) > 0
+    present = view.cell_counts(options.query_split(view)) > 0
     in_split = {store.tasks[task].name for task in np.unique(store.cells["task"][present])}
     for name in options.gold_tasks or ():
         if name not in in_split:
@@ -62,20 +66,20 @@ def gold_flags(view: View, options: EpisodeOptions) -> Array:
 
 def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePlan:
     store = view.store
-    classes = view.class_rows(options.split).classes
+    classes = view.class_rows(options.query_split(view)).classes
     task_names = np.array([task.name for task in store.tasks], object)
     if options.gold_tasks is not None:
         is_gold = np.isin(task_names, options.gold_tasks)
-    wanted = np.ones(len(classes), bool)
+    wanted = np.ones(len(store.task_of_class), bool)
     if isinstance(options.task_weights, Mapping):
-        names = task_names[store.task_of_class[classes]]
-        wanted &= _is_weighted("task", options.task_weights, names.tolist(), task_names.tolist())
-        if wanted.any() and options.gold_share:  # With no weight, these get exactly their share.
-            wanted |= is_gold[store.task_of_class[classes]]
+        names = task_names[store.task_of_class[classes]].tolist()
+        wanted[classes] = _is_weighted("task", options.task_weights, names, task_names.tolist())
+        if wanted[classes].any() and options.gold_share:  # These then get exactly their share.
+            wanted |= is_gold[store.task_of_class]
     if isinstance(options.class_weights, Mapping):
         named = [store.class_names[number] for number in classes]
-        wanted &= _is_weighted("class", options.class_weights, named, store.class_names)
-    if len(classes) and not wanted.any():
+        wanted[classes] &= _is_weighted("class", options.class_weights, named, store.class_names)
+    if len(classes) and not wanted[classes].any():
         raise SamplingError("The weights leave nothing to draw. Make some of them more than 0.")
     table = make_table(
         view,

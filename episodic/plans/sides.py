@@ -7,10 +7,9 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
-from episodic.protocols import Needs
+from episodic.plans.shelf import Shelf
 from episodic.rng import Ints, Words
 from episodic.store.format import Store
-from episodic.store.order import ClassRows
 
 # The best division is a hard problem, so a few starts are tried and mended.
 STARTS = 8
@@ -22,61 +21,60 @@ class Groups(NamedTuple):
     Attributes:
         of_row: Each row's group. A row without one is a group of its own.
         in_support: A division of the groups that as many classes as possible are large enough for.
-        per_task: How many groups each task of the store has.
+        in_task: For each class, how many groups its task has.
     """
 
     of_row: Words
     in_support: Array
-    per_task: Ints
+    in_task: Ints
 
 
-def find_groups(store: Store, shelf: ClassRows, needs: Ints, pools: float | None) -> Groups | None:
-    """Return the groups, or None if none has two rows in one task. `needs` has a row per task."""
+def find_groups(store: Store, shelf: Shelf, needs: Ints, pools: float | None) -> Groups | None:
+    """Return the groups, or None if none has two rows in one task.
+
+    `needs` is `[2, classes]`: the queries and shots that each class should be able to give.
+    """
     if "group" in store.index["constant"]:
         return None
     named = store.arrays["group"][shelf.rows]
     of_row = np.where(named != 0, named, store.arrays["identity"][shelf.rows])
-    sizes = np.bincount(store.task_of_class[shelf.classes], shelf.sizes, len(needs)).astype(int)
+    sizes = np.bincount(shelf.task_of, shelf.sizes, len(shelf.task_names)).astype(int)
     stretches = [slice(*bounds) for bounds in pairwise([0, *sizes.cumsum().tolist()])]
     per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])
     if (per_task >= sizes).all():
         return None
-    classes = np.arange(len(shelf.sizes)).repeat(shelf.sizes)
-    original = ~store.arrays["augmented"][shelf.rows]
+    classes, serves = shelf.class_of_row(), shelf.may_serve()
     in_support = np.zeros(len(of_row), bool)
-    for own, task_needs in zip(stretches, map(Needs._make, needs.tolist()), strict=True):
-        if own.stop > own.start:
-            share = pools or task_needs.shots / (task_needs.shots + task_needs.queries)
-            own_classes = classes[own] - classes[own.start]
-            in_support[own] = _divide(own_classes, of_row[own], original[own], share, task_needs)
-    return Groups(of_row, in_support, per_task)
+    for own in (stretch for stretch in stretches if stretch.stop > stretch.start):
+        first = classes[own.start]
+        wanted = needs[:, first : classes[own.stop - 1] + 1]
+        share = pools or wanted[1].max() / wanted.max(1).sum()
+        in_support[own] = _divide(classes[own] - first, of_row[own], serves[:, own], share, wanted)
+    return Groups(of_row, in_support, per_task[shelf.task_of])
 
 
-def _divide(classes: Ints, groups: Words, original: Array, share: float, needs: Needs) -> Array:
+def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: Ints) -> Array:
     """Return, for each row of a task, whether its group is on the support side.
 
-    About `share` of each class is, and as many classes as possible can meet `needs`.
+    About `share` of each class is, and as many classes as possible get what is `wanted`.
 
     Args:
         classes: Each row's class, counting from 0.
         groups: Each row's group.
-        original: Whether each row may be a query.
+        serves: `[2, rows]`: whether each row may be a query, and whether it may be support.
         share: The part wanted on the support side.
-        needs: How many rows a class should have on each side.
+        wanted: `[2, classes]`: how many rows each class should have on each side.
     """
     names, group_of_row = np.unique(groups, return_inverse=True)
     width = int(classes.max()) + 1
     pairs, pair_of_row = np.unique(group_of_row * width + classes, return_inverse=True)
     group, of_class = np.divmod(pairs, width)
     # What each (group, class) pair gives to the query side, and to the support side.
-    gives = np.stack([np.bincount(pair_of_row, original), np.bincount(pair_of_row)]).astype(
-        np.int64
-    )
+    gives = np.stack([np.bincount(pair_of_row, side) for side in serves]).astype(np.int64)
     first_pair = np.searchsorted(group, np.arange(len(names) + 1))
-    homes, sizes = of_class[first_pair[:-1]], gives[1, first_pair[:-1]]
-    wanted = np.array([[needs.queries], [needs.shots]])
-    possible = np.bincount(of_class, gives[1]) >= wanted.sum()
-    possible &= (np.bincount(of_class) > 1) | (not wanted.all())
+    homes, sizes = of_class[first_pair[:-1]], np.bincount(pair_of_row)[first_pair[:-1]]
+    possible = np.bincount(classes) >= wanted.sum(0)
+    possible &= (np.bincount(of_class, minlength=width) > 1) | ~wanted.all(0)
     by_class = np.argsort(of_class, kind="stable")
     class_pairs = np.split(by_class, np.bincount(of_class).cumsum()[:-1])
 
@@ -87,11 +85,11 @@ def _divide(classes: Ints, groups: Words, original: Array, share: float, needs: 
         for to, short in np.argwhere((have < wanted) & possible):
             movable = class_pairs[short][side[group[class_pairs[short]]] != to]
             for moved in group[movable[np.argsort(gives[to, movable], kind="stable")]]:
-                if have[to, short] >= wanted[to]:
+                if have[to, short] >= wanted[to, short]:
                     break
                 own = slice(first_pair[moved], first_pair[moved + 1])
                 remaining = have[1 - to, of_class[own]] - gives[1 - to, own]
-                if ((remaining >= wanted[1 - to]) | ~possible[of_class[own]]).all():
+                if ((remaining >= wanted[1 - to, of_class[own]]) | ~possible[of_class[own]]).all():
                     side[moved] = to
                     have[1 - to, of_class[own]] = remaining
                     have[to, of_class[own]] += gives[to, own]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from episodic.columns import Array
-from episodic.errors import SamplingError, bulleted, counted
+from episodic.errors import EpisodicError, SamplingError, bulleted, counted
+from episodic.plans.shelf import Shelf, shelf_for
 from episodic.plans.sides import Groups, find_groups
 from episodic.protocols import Protocol
 from episodic.rng import Ints
 from episodic.store.format import Store
-from episodic.store.order import ClassRows
 from episodic.store.view import View
 
 QUERY, SUPPORT = 0, 1
@@ -38,13 +38,14 @@ class Table:
 
     Attributes:
         rows: Sample ids, class by class.
-        classes: The store's number of each class.
+        classes: The store's number of each class. An out-of-scope class is its task's last.
         starts: `[2, classes]`: where in `rows` its query and its support candidates begin.
         stops: Where they end. Without pools the two stretches begin together.
         needs: `[2, classes]`: the queries and shots that it is sure to be able to give.
         sizes: How many samples each class has, without augmented copies.
         tasks: The store's number of each task.
         task_offsets: Where each task's classes begin, and where the last one's end.
+        support_classes: The class of its support, if that can be of another task.
         pooled: Whether the two stretches are apart.
         groups: Set if each episode must keep groups to one side itself.
         skipped: What was too small.
@@ -58,6 +59,7 @@ class Table:
     sizes: Ints
     tasks: Ints
     task_offsets: Ints
+    support_classes: Ints | None
     pooled: bool
     groups: Groups | None
     skipped: list[Skipped]
@@ -74,20 +76,25 @@ class _Room(NamedTuple):
 def make_table(
     view: View, split: str, protocol: Protocol, *, pools: float | None, skip: bool, wanted: Array
 ) -> Table:
-    """Return the table of a split's `wanted` classes. Raise if any is too small, unless `skip`."""
-    store, shelf = view.store, view.class_rows(split)
-    if not len(shelf.rows):
-        raise SamplingError(
-            f"No sample of split {split!r} has a label, and episodes need classes. "
-            "Name the label's column with load(columns={'label': ...})."
+    """Return the table of a split's classes. Raise if any is too small, unless `skip`.
+
+    `wanted` says, for each class of the store, whether it is to be drawn at all.
+    """
+    store, shelf = view.store, shelf_for(view, split, protocol.pairing())
+    if shelf.is_paired and pools:
+        raise EpisodicError(
+            "This protocol keeps support and queries apart itself. Leave out pools."
         )
-    task_of = store.task_of_class[shelf.classes]
-    present = np.bincount(task_of[wanted], minlength=len(store.tasks))
+    task_of, outsiders = shelf.task_of, protocol.outsiders()
+    wanted, is_outside = wanted[shelf.classes], _out_of_scope(store, shelf, outsiders.label)
+    present = np.bincount(task_of[wanted], minlength=len(shelf.task_names))
 
     # A task that loses classes may need more of those left, so this goes on until it settles.
     kept, small, needs = wanted.copy(), [], _needs(protocol, present)
     while True:
-        room = _room(store, shelf, needs, pools)
+        of_class = needs[task_of][:, [2, 1]].T
+        of_class[:, is_outside] = [[outsiders.queries], [0]]
+        room = _room(store, shelf, of_class, pools)
         short = kept & (room.has < room.needs).any(0)
         small += [_too_small(store, shelf, room, at, pools) for at in short.nonzero()[0].tolist()]
         kept &= ~short
@@ -95,39 +102,57 @@ def make_table(
         former, needs = needs, _needs(protocol, left)
         if (needs == former).all():
             break
-    is_narrow = (present > 0) & (left < needs[:, 0])
-    narrow = [
-        Skipped(store.tasks[task].name, None, _too_few(present[task], left[task], needs[task, 0]))
-        for task in np.flatnonzero(is_narrow)
-    ]
-    kept &= ~is_narrow[task_of]
+    reasons = {
+        task: _too_few(present[task], left[task], needs[task, 0])
+        for task in np.flatnonzero((present > 0) & (left < needs[:, 0])).tolist()
+    }
+    if outsiders.label is not None:
+        lacking = np.setdiff1d(task_of[wanted], task_of[is_outside & (kept if skip else wanted)])
+        reasons |= dict.fromkeys(lacking.tolist(), f"has no class {outsiders.label!r} to draw")
+    narrow = [Skipped(shelf.task_names[task], None, reason) for task, reason in reasons.items()]
+    kept &= ~np.isin(task_of, list(reasons))
     if not (skip and kept.any()):
         _refuse(split, narrow, small, skip)
 
+    rows, bounds = _stretches(store, shelf, room, pools)
+    chosen = np.flatnonzero(kept)
+    chosen = chosen[np.lexsort((is_outside[chosen], task_of[chosen]))]
+    first = np.unique(task_of[chosen], return_index=True)[1]
+    return Table(
+        rows=rows,
+        classes=shelf.classes[chosen],
+        starts=bounds[:2].take(chosen, 1),
+        stops=bounds[2:].take(chosen, 1),
+        needs=room.needs.take(chosen, 1),
+        sizes=shelf.for_queries[chosen],
+        tasks=store.task_of_class[shelf.classes[chosen[first]]],
+        task_offsets=np.r_[first, len(chosen)],
+        support_classes=None if shelf.support_classes is None else shelf.support_classes[chosen],
+        pooled=bool(pools) or shelf.is_paired,
+        groups=None
+        if pools or not room.groups
+        else room.groups._replace(in_task=room.groups.in_task[chosen]),
+        skipped=narrow + small,
+    )
+
+
+def _out_of_scope(store: Store, shelf: Shelf, label: str | None) -> Array:
+    if label is None:
+        return np.zeros(len(shelf.classes), bool)
+    return np.array([store.class_names[number] == label for number in shelf.classes.tolist()])
+
+
+def _stretches(store: Store, shelf: Shelf, room: _Room, pools: float | None) -> tuple[Ints, Ints]:
+    """Return the rows, and `[4, classes]`: where queries and support begin, and where they end."""
     rows, sizes = shelf.rows, shelf.sizes
     if pools and room.groups:
-        in_support = room.groups.in_support
-        pool = np.where(in_support, 1, 2 * store.arrays["augmented"][rows])
-        rows = rows[np.lexsort((pool, np.arange(len(sizes)).repeat(sizes)))]
+        pool = np.where(room.groups.in_support, 1, 2 * store.arrays["augmented"][rows])
+        rows = rows[np.lexsort((pool, shelf.class_of_row()))]
     if pools:
         bounds = [0 * sizes, room.has[QUERY], room.has[QUERY], room.has.sum(0)]
     else:
-        bounds = [0 * sizes, 0 * sizes, shelf.originals, sizes]
-    bounded = (sizes.cumsum() - sizes + np.array(bounds)).compress(kept, 1)
-    tasks, first = np.unique(task_of[kept], return_index=True)
-    return Table(
-        rows=rows,
-        classes=shelf.classes[kept],
-        starts=bounded[:2],
-        stops=bounded[2:],
-        needs=room.needs.compress(kept, 1),
-        sizes=shelf.originals[kept],
-        tasks=tasks,
-        task_offsets=np.r_[first, kept.sum()],
-        pooled=bool(pools),
-        groups=None if pools else room.groups,
-        skipped=narrow + small,
-    )
+        bounds = [0 * sizes, shelf.for_queries * shelf.is_paired, shelf.for_queries, sizes]
+    return rows, sizes.cumsum() - sizes + np.array(bounds)
 
 
 def _needs(protocol: Protocol, classes: Ints) -> Ints:
@@ -136,34 +161,31 @@ def _needs(protocol: Protocol, classes: Ints) -> Ints:
     return np.array([protocol.needs(max(count, 1)) for count in distinct.tolist()])[places]
 
 
-def _room(store: Store, shelf: ClassRows, needs: Ints, pools: float | None) -> _Room:
-    rows, classes, sizes, originals = shelf
-    _, shots, queries = needs[store.task_of_class[classes]].T
+def _room(store: Store, shelf: Shelf, needs: Ints, pools: float | None) -> _Room:
+    sizes, for_queries = shelf.sizes, shelf.for_queries
     if groups := find_groups(store, shelf, needs, pools):
-        class_of_row = np.arange(len(classes)).repeat(sizes)
-        sides = ~groups.in_support & ~store.arrays["augmented"][rows], groups.in_support
-        has = [np.bincount(class_of_row[side], minlength=len(classes)) for side in sides]
+        sides = shelf.may_serve() & [~groups.in_support, groups.in_support]
+        has = [np.bincount(shelf.class_of_row()[side], minlength=len(sizes)) for side in sides]
     elif pools:
         # Rows are in order of their hash, so any stretch of them is a random sample.
-        for_queries = originals - np.floor(originals * pools + 1e-9).astype(np.int64)
+        for_queries = for_queries - np.floor(for_queries * pools + 1e-9).astype(np.int64)
         has = [for_queries, sizes - for_queries]
     else:
-        has = [originals, sizes - queries]
-    return _Room(np.array([queries, shots]), np.array(has), groups)
+        has = [for_queries, sizes - (for_queries if shelf.is_paired else needs[QUERY])]
+    return _Room(needs, np.array(has), groups)
 
 
-def _too_small(
-    store: Store, shelf: ClassRows, room: _Room, at: int, pools: float | None
-) -> Skipped:
-    number, (queries, shots), has = shelf.classes[at], room.needs[:, at], room.has[:, at]
+def _too_small(store: Store, shelf: Shelf, room: _Room, at: int, pools: float | None) -> Skipped:
+    (queries, shots), has = room.needs[:, at], room.has[:, at]
+    size = (shelf.sizes if shelf.is_paired else shelf.for_queries)[at]
     reason = (
-        f"has {counted(shelf.originals[at], 'distinct sample')} and needs {shots + queries} "
+        f"has {counted(size, 'distinct sample')} and needs {shots + queries} "
         f"({shots} for support and {queries} for queries)"
     )
-    if room.groups or pools:
-        how = "its groups give" if room.groups else "its pools hold"
+    if room.groups or pools or shelf.is_paired:
+        how = "its groups give" if room.groups else "its pools hold" if pools else "it has"
         reason += f"; {how} {has[SUPPORT]} for support and {has[QUERY]} for queries"
-    return Skipped(store.tasks[store.task_of_class[number]].name, store.class_names[number], reason)
+    return Skipped(shelf.task_names[shelf.task_of[at]], shelf.name_of(store, at), reason)
 
 
 def _too_few(present: int, left: int, needed: int) -> str:

@@ -25,7 +25,9 @@ def read_parquet(file: File, options: ReadOptions) -> Iterator[Row]:
         try:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             schema, about = table.schema_arrow, table.metadata
-            keys = find_keys(schema.names, options.columns, dict(fields.fixed))
+            keys = find_keys(
+                schema.names, options.columns, dict(fields.fixed), dict(fields.implied)
+            )
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             rows = min(max(BATCH_BYTES * about.num_rows // max(size, 1), 1), BATCH_ROWS)
             used, names = [key for key in dict.fromkeys(keys) if key], _class_names(schema)

@@ -14,7 +14,8 @@ from episodic.readers.listing import UNREADABLE
 from episodic.readers.records import Records, Rejected
 
 # Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
-CHUNK_SAMPLES = 1000
+CHUNK_FILES = 1000
+CHUNK_ROWS = 4000
 CHUNK_BYTES = 2**20
 SLOW_CHUNK_SECONDS = 0.1
 
@@ -34,7 +35,7 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     size = 0
     for file in files:
         is_large = file.size > CHUNK_BYTES or file.name.lower().endswith(COMPRESSED)
-        if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_SAMPLES):
+        if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_FILES):
             yield Chunk(partial(_read_files, small, options), len(small))
             small, size = [], 0
         if is_large:
@@ -53,7 +54,7 @@ def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
         rows.append(row)
         if isinstance(values := row[1], dict):
             size += sum([len(value) for value in values.values() if type(value) in (str, list)])
-        if len(rows) == CHUNK_SAMPLES or size > CHUNK_BYTES:
+        if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
             yield Chunk(partial(_records, [(file, rows)], options), 0)
             rows, size = [], 0
     yield Chunk(partial(_records, [(file, rows)], options), 1)
@@ -72,16 +73,16 @@ def _read_files(files: list[File], options: ReadOptions) -> Records:
 
 def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     """Yield a file's rows. Whatever stops the reader becomes a last, bad row."""
+    line = 0
     try:
-        yield from reader_for(file.name)(file, options)
+        for row in reader_for(file.name)(file, options):
+            line = row[0]
+            yield row
         return
     except DataError as error:
         reason = str(error)
     except UnicodeError:
-        reason = (
-            f"it is not {file.encoding} text; save it as UTF-8, "
-            'or name its encoding, as in encoding="cp1252" or encoding="utf-16"'
-        )
+        reason = _wrong_encoding(file)
     except FileNotFoundError:
         if file.status != UNREADABLE:
             raise SourceChangedError(file.path) from None
@@ -90,7 +91,15 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
         reason = "its compressed data is damaged or cut short; copy it again"
     except OSError as error:
         reason = f"it cannot be read ({error.strerror or error})"
-    yield 0, DataError(reason), PathFields()
+    lost = f"everything after row {line} is unread, since " if line else ""
+    yield 0, DataError(lost + reason), PathFields()
+
+
+def _wrong_encoding(file: File) -> str:
+    return (
+        f"it is not {file.encoding} text; save it as UTF-8, "
+        'or name its encoding, as in encoding="cp1252" or encoding="utf-16"'
+    )
 
 
 def _records(files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions) -> Records:
@@ -98,10 +107,12 @@ def _records(files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions) 
     for file, rows in files:
         for line, row, fields in rows:
             try:
-                if isinstance(row, DataError):
+                if isinstance(row, Exception):
                     raise row
                 records.add(row, fields, file.number, line)
-            except DataError as error:
-                rejected = Rejected(file.shown_as, line or None, str(error))
-                records.rejected.append((file.number, rejected))
+            except (DataError, UnicodeError) as error:
+                reason = str(error) if isinstance(error, DataError) else _wrong_encoding(file)
+                records.rejected.append(
+                    (file.number, Rejected(file.shown_as, line or None, reason))
+                )
     return records

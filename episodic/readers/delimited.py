@@ -1,8 +1,8 @@
 """Read CSV and TSV, whichever separator they really have."""
 
 import importlib.util
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from episodic.errors import DataError
 from episodic.readers.files import File, ReadOptions, Row
 from episodic.readers.records import MAX_SAMPLE_BYTES
 from episodic.readers.streams import lines_of
-from episodic.readers.tables import Cells, Header, find_header, named_rows
+from episodic.readers.tables import Cells, Header, Unreadable, find_header, named_rows
 
 
 def _private_csv() -> Any:
@@ -26,12 +26,10 @@ csv = _private_csv()
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
     is_csv = file.name.lower().removesuffix(".gz").endswith(".csv")
-    headers: dict[str, Header] = {}
-    for separator in ",;\t|" if is_csv else "\t,;|":
-        with suppress(DataError):
-            headers[separator] = find_header(_cells(file, delimiter=separator), options.columns)
-    if not headers:
-        list(_cells(file))  # To raise what stopped them all.
+    headers = {
+        separator: find_header(_cells(file, delimiter=separator), options.columns)
+        for separator in (",;\t|" if is_csv else "\t,;|")
+    }
     # With no name to go by, the separator that the ending promises stands if it divides anything.
     separator = max(headers, key=lambda s: (headers[s].known, len(headers[s].names) > 1))
     header = headers[separator]
@@ -40,7 +38,7 @@ def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
     dialect = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
     if is_spaced:
         header = find_header(_cells(file, **dialect), options.columns)
-    if separator == "\t" and _has_bare_quotes(file, dialect):
+    if separator == "\t" and _has_bare_quotes(file, dialect, header):
         dialect["quoting"] = csv.QUOTE_NONE
     read = partial(_cells, file, **dialect)
     return named_rows(read, header, options.columns, file.table_fields())
@@ -48,27 +46,36 @@ def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
 
 def _cells(file: File, **dialect: Any) -> Iterator[Cells]:
     reader, line = csv.reader(lines_of(file), **dialect), 1
-    try:
-        for cells in reader:
-            yield line, cells
+    while True:
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+            return
+        except csv.Error:
+            lines = "it" if reader.line_num == line else f"everything up to line {reader.line_num}"
+            remedy = 'a quoted text must end with a quote, and any within it be doubled ("")'
+            yield line, Unreadable([f"{lines} cannot be read; {remedy}"])
             line = reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(
-            f"it cannot be read from line {line} on ({error}); a quoted text must end with a "
-            'quote, and any quote within it must be doubled ("")'
-        ) from None
 
 
-def _has_bare_quotes(file: File, dialect: dict[str, Any]) -> bool:
+def _has_bare_quotes(file: File, dialect: dict[str, Any], header: Header) -> bool:
     """Return whether a TSV file's quotes are just text, as they are in many published sets."""
-    has_quotes = False
-    for line in lines_of(file):
-        if '""' in line:
-            return False
-        has_quotes = has_quotes or '"' in line
-    try:
-        # Read as quoting, a stray quote either fails or swallows whole rows.
-        cells = (cell for _, row in _cells(file, **dialect) for cell in row)
-        return has_quotes and any("\t" in cell and "\n" in cell for cell in cells)
-    except DataError:
-        return True
+    if not any('"' in line for line in lines_of(file)):
+        return False
+
+    def rows_if_all_fit(**quoting: Any) -> int | None:
+        rows = (cells for line, cells in _cells(file, **dialect, **quoting) if line > header.line)
+        fits = Counter(
+            type(cells) is list and len(cells) == len(header.names) for cells in rows if cells
+        )
+        return None if fits[False] else fits[True]
+
+    quoted, bare = rows_if_all_fit(), rows_if_all_fit(quoting=csv.QUOTE_NONE)
+    if quoted and bare and quoted != bare and len(header.names) > 1:
+        raise DataError(
+            f"it has {quoted:,} rows if its quotes enclose texts and {bare:,} if they are part "
+            "of them; save it as CSV or JSON Lines, where that is clear"
+        )
+    # A doubled quote shows quoting, in which some row is then broken.
+    return quoted is None and bare is not None and not any('""' in line for line in lines_of(file))

@@ -65,7 +65,9 @@ def recognised(column: str, chosen: Chosen, field: str) -> bool:
     return folded(column) in (USUAL_NAMES[field] if name is None else (folded(str(name)),))
 
 
-def find_keys(present: Collection[str], chosen: Chosen, settled: Collection[str]) -> Keys:
+def find_keys(
+    present: Collection[str], chosen: Chosen, settled: Collection[str], implied: Collection[str]
+) -> Keys:
     """Match the columns `present` to fields, except those that the path has `settled`."""
     named = {field: str(column) for field, column in chosen.items() if column is not None}
     taken = {folded(column) for field, column in named.items() if field != "group"}
@@ -97,7 +99,7 @@ def find_keys(present: Collection[str], chosen: Chosen, settled: Collection[str]
     known = {name for usual in USUAL_NAMES.values() for name in usual}
     known |= set(map(folded, named.values()))
     others = [c for c in map(folded, present) if c not in known and not _NEVER_LABELS.fullmatch(c)]
-    if found["label"] is None and others and "label" not in {*settled, *chosen}:
+    if found["label"] is None and others and "label" not in {*settled, *implied, *chosen}:
         raise DataError(
             f"it has no label among the columns {listed(present)}; name the right one with "
             "columns={'label': ...}, or pass columns={'label': None} for unlabelled data"

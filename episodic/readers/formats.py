@@ -1,15 +1,27 @@
 """Choose the files that hold data, and the reader for each."""
 
 import re
+from collections.abc import Iterator
 
+from episodic.errors import DataError
 from episodic.readers.arrow import read_parquet
 from episodic.readers.delimited import read_delimited
-from episodic.readers.files import Reader
+from episodic.readers.files import File, Reader, ReadOptions, Row
 from episodic.readers.json_files import read_json, read_json_lines
 from episodic.readers.listing import Folder
 from episodic.readers.text_files import read_text
 from episodic.readers.workbooks import read_workbook
 
+
+def _refuse(file: File, options: ReadOptions) -> Iterator[Row]:
+    raise DataError(
+        "its format is not one that is read; save it as CSV, xlsx, Parquet or JSON Lines, or for "
+        "a saved dataset pass datasets.load_from_disk(...)"
+    )
+
+
+# Data that would be lost without a word if these were ignored like other files.
+UNREAD = (".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst")
 _TEXT_FORMATS: dict[str, Reader] = {
     ".json": read_json,
     ".jsonl": read_json_lines,
@@ -22,6 +34,7 @@ READERS: dict[str, Reader] = {
     **_TEXT_FORMATS,
     ".parquet": read_parquet,
     ".xlsx": read_workbook,
+    **dict.fromkeys(UNREAD, _refuse),
     **{f"{ending}.gz": reader for ending, reader in _TEXT_FORMATS.items()},
 }
 # A small file of these can hold any number of samples.

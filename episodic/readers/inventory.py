@@ -17,7 +17,7 @@ from episodic.errors import DataError, EpisodicError, listed
 from episodic.names import split_name
 from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.files import File, ReadOptions
-from episodic.readers.formats import READERS, data_files
+from episodic.readers.formats import READERS, UNREAD, data_files
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.memory import as_rows, spool
@@ -102,7 +102,7 @@ def _root(samples: Any, split: str | None, options: ReadOptions, scratch: Path) 
         matching = f" that match layout={options.layout!r}" if options.layout else ""
         raise DataError(
             f"Found no data files{matching} at {str(path)!r}. "
-            f"Their names must end in one of {listed(READERS)}."
+            f"Their names must end in one of {listed([e for e in READERS if e not in UNREAD])}."
         )
     return Root(str(path.parent.resolve() / path.name), False, folders, layout)
 

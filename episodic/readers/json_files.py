@@ -5,10 +5,11 @@ from typing import Any
 
 import orjson
 
-from episodic.errors import DataError
+from episodic.errors import DataError, listed
 from episodic.names import SPLITS
 from episodic.readers.fields import recognised
 from episodic.readers.files import File, ReadOptions, Row
+from episodic.readers.layout import SPLIT_WORD
 from episodic.readers.streams import lines_of, text_of
 
 # JSON is parsed whole, and takes several times its size in memory.
@@ -51,6 +52,11 @@ def _read_lines(file: File) -> Iterator[Row]:
 
 def _read_lists(file: File, lists: dict[str, list[Any]]) -> Iterator[Row]:
     """Yield the samples of each list. Keys are splits, except a lone one such as "data"."""
+    if len(lists) > 1 and not any(SPLIT_WORD.search(key.lower()) for key in lists):
+        raise DataError(
+            f"its keys {listed(lists)} could be splits, classes or languages; "
+            "write one list, with that as a field of each sample"
+        )
     whole, number = file.table_fields(), 0
     for key, items in lists.items():
         fields = whole.in_split(key) if len(lists) > 1 or key.strip().lower() in SPLITS else whole
@@ -77,7 +83,9 @@ def _is_by_line(file: File) -> bool:
     return not _holds_samples(first)
 
 
-def _invalid(error: orjson.JSONDecodeError, line: str) -> DataError:
+def _invalid(error: orjson.JSONDecodeError, line: str) -> Exception:
+    if "UTF-8" in error.msg:
+        return UnicodeError()
     where = f"at {line}column {error.colno}"
     if not error.doc.strip():
         return DataError("it is empty")

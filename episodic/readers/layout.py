@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from episodic.errors import DataError, EpisodicError, counted, unknown
 from episodic.names import SPLITS, UNSPLIT
+from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.listing import Folder
 
 AUGMENTED = "aug"
@@ -19,7 +20,7 @@ ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
 _SYNONYMS = {"class": "label", "lang": "language"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
-_SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
+SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
 
@@ -99,7 +100,7 @@ class Layout(NamedTuple):
             common=[*shared, False].index(False),
             alone=alone,
             split_folders=all(f.parts[0].lower() in SPLITS for f in folders if f.parts),
-            split_words=not alone and any(map(_SPLIT_WORD.search, paths)),
+            split_words=not alone and any(map(SPLIT_WORD.search, paths)),
         )
 
     def is_augmented(self, parts: tuple[str, ...]) -> bool:
@@ -117,7 +118,7 @@ class Layout(NamedTuple):
             return PathFields(given_split=self.split)
         implied, doubts = {}, {}
         folders = [part for part in parts if part.lower() in SPLITS]
-        named = {SPLITS[word.lower()] for word in folders or _SPLIT_WORD.findall(name.lower())}
+        named = {SPLITS[word.lower()] for word in folders or SPLIT_WORD.findall(name.lower())}
         if len(named) == 1:
             implied["split"] = named.pop()
         elif self.split_words and not self.split:
@@ -125,11 +126,16 @@ class Layout(NamedTuple):
                 "other files are named after a split, and this one is not named after exactly "
                 "one; rename it, or load a mapping from splits to files"
             )
-        levels = [part for part in parts[self.common :] if part.lower() not in SPLITS]
-        stem = name.partition(".")[0]
-        if _LANGUAGE_CODE.fullmatch(stem) or (
-            re.fullmatch("[a-z]{3}", stem) and not _is_known(stem)
-        ):
+        for part in parts:  # Partitioned Parquet: label=positive/
+            key, _, value = part.partition("=")
+            implied |= {
+                f: unquote(value) for f in PATH_FIELDS if value and folded(key) in USUAL_NAMES[f]
+            }
+        levels = [p for p in parts[self.common :] if p.lower() not in SPLITS and "=" not in p]
+        stem = re.sub(SPLIT_WORD.pattern, "", name.partition(".")[0], flags=re.IGNORECASE).strip(
+            "-_ "
+        )
+        if _LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
             levels.append(stem)
         if len(levels) in (1, 2) and _LANGUAGE_CODE.fullmatch(levels[-1]):
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
@@ -138,6 +144,7 @@ class Layout(NamedTuple):
                 f"{'/'.join(levels)!r} in its path could be a language, a class or nothing; say "
                 'which, as in layout="{language}/*", layout="{label}.*" or layout="*"'
             )
+        doubts = {field: doubt for field, doubt in doubts.items() if field not in implied}
         return PathFields((), tuple(implied.items()), tuple(doubts.items()), self.split)
 
     def _matched(self, parts: tuple[str, ...], name: str) -> PathFields:
@@ -154,10 +161,6 @@ class Layout(NamedTuple):
         splits = [("split", word) for word in words if word in SPLITS and not self.alone]
         fixed = (*fields.items(), ("augmented", augmented))
         return PathFields(fixed, tuple(splits[:1]), given_split=self.split)
-
-
-def _is_known(stem: str) -> bool:
-    return stem in SPLITS or stem == UNSPLIT
 
 
 @lru_cache(maxsize=256)

@@ -22,14 +22,18 @@ def as_rows(samples: Any) -> Any:
     if hasattr(samples, "features") and hasattr(samples, "iter"):
         features = (samples.features or {}).items()
         names = {column: kind.names for column, kind in features if hasattr(kind, "int2str")}
+        if getattr(samples, "format", {}).get("type") == "custom":  # with_transform
+            return (with_class_names(row, names) for row in samples)
         tables = samples.with_format("arrow").iter(BATCH_ROWS)
         return (with_class_names(row, names) for table in tables for row in table.to_pylist())
     if hasattr(samples, "itertuples"):  # Pandas, whose mixed columns Arrow would refuse.
+        if named := [name for name in samples.index.names if name and name not in samples.columns]:
+            samples = samples.reset_index(named)
         columns = list(map(str, samples.columns))
         if twice := [column for column in set(columns) if columns.count(column) > 1]:
             raise DataError(f"The data frame has two columns named {listed(twice)}. Rename one.")
         return (dict(zip(columns, row, strict=True)) for row in samples.itertuples(False, None))
-    if hasattr(samples, "__arrow_c_stream__"):
+    if hasattr(samples, "__arrow_c_stream__") and getattr(samples, "ndim", 2) == 2:
         from pyarrow import RecordBatchReader
 
         batches = RecordBatchReader.from_stream(samples)

@@ -90,7 +90,7 @@ class Records:
             raise DataError(f"a sample must be an object with a text, not {_kind(row)}")
         known = self._keys.get(signature := (path_fields, *row))
         if known is None:
-            keys = find_keys(row, self.columns, dict(path_fields.fixed))
+            keys = find_keys(row, self.columns, dict(path_fields.fixed), dict(path_fields.implied))
             for unclear, doubt in path_fields.doubts:
                 if getattr(keys, unclear) is None and unclear not in self.columns:
                     raise DataError(doubt)
@@ -149,11 +149,9 @@ def _kind(value: object) -> str:
 def _name(field: str, value: object) -> str | None:
     try:
         name = name_of(value)
-        (name or "").encode()
     except DataError:
         raise DataError(f"its {field} must be one text or number, not {_kind(value)}") from None
-    except UnicodeEncodeError:
-        raise DataError(f"its {field} {value!r} is not valid Unicode; rename it") from None
+    (name or "").encode()  # Raises if it was read in the wrong encoding.
     return name
 
 
@@ -164,6 +162,8 @@ def _is_true(value: object) -> bool:
 def _texts(text: object, pair: object, is_native: bool) -> tuple[str, str | None]:
     if not isinstance(text, str):
         cause = "missing" if text is None else f"{_kind(text)}; put it in quotes"
+        if isinstance(text, list | dict):
+            cause = f'{_kind(text)}; write one object per sample, as orient="records" does'
         raise DataError(f"its text is {cause}")
     if not text or text.isspace():
         raise DataError("its text is empty")

@@ -52,7 +52,8 @@ class _Gunzipped(gzip.GzipFile):
 def _opened(file: File) -> Iterator[IO[str]]:
     with open(file.path, "rb") as raw:
         stream: Any = _Gunzipped(raw, file) if file.name.lower().endswith(".gz") else raw
-        text = io.TextIOWrapper(stream, file.encoding, newline="")
+        # A wrong byte then spoils only its own sample, which can be named by its line.
+        text = io.TextIOWrapper(stream, file.encoding, "surrogateescape", newline="")
         try:
             yield text
         finally:  # Also after an error, which a change under our feet may have caused.

@@ -12,13 +12,13 @@ import xxhash
 
 from episodic import rng
 from episodic.errors import EpisodicError, listed, whole_number
-from episodic.plans.draws import Draw, Slots
+from episodic.plans.draws import IGNORED, Draw, Slots
 from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
 from episodic.store.corpus import Corpus
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
-from episodic.tensors.samples import IGNORED, Samples
+from episodic.tensors.samples import Samples
 
 
 class _Planned(NamedTuple):
@@ -45,7 +45,7 @@ class Batches:
         shuffle: Whether each epoch has a new order. Otherwise rows come in file order.
         seed: Chooses the orders.
         task: Serves only this task.
-        drop_last: Whether to leave out a last batch that is not full.
+        drop_last: Whether to leave out a last batch, or a last step of all ranks, that is not full.
         pad_to: Widths are rounded up to a multiple of this.
     """
 
@@ -69,7 +69,7 @@ class Batches:
         self.corpus = corpus if task is None else corpus.select(split=self.split, task=task)
         self.batch_size = whole_number("batch_size", batch_size, least=1)
         self.seed = whole_number("seed", seed, least=None)
-        self.shuffle, self._drop_last = bool(shuffle), drop_last
+        self.shuffle, self.drop_last = bool(shuffle), drop_last
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._passes = 0
         self._prepare()
@@ -85,7 +85,7 @@ class Batches:
         rows = self.corpus.sample_ids(self.split)
         self._rows = rows[~store.arrays["augmented"][rows]]
         whole, rest = divmod(len(self._rows), self.batch_size)
-        self.count = whole + (rest > 0 and not self._drop_last)
+        self.count = whole + (rest > 0 and not self.drop_last)
         self._served = min(self.count * self.batch_size, len(self._rows))
 
         tasks = np.unique(store.cells["task"][self.corpus.view.cell_counts(self.split) > 0])
@@ -182,7 +182,7 @@ class Batches:
             "batch_size",
             "seed",
             "shuffle",
-            "_drop_last",
+            "drop_last",
             "_pad_to",
             "_passes",
         ]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from episodic.plans.episodes import EpisodePlan
+from episodic.plans.episodes import EpisodeDraw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.episodes import Episode, EpisodeBatch, Origin, Outline
@@ -16,11 +16,15 @@ from episodic.tensors.logits import TeacherLogits
 from episodic.tensors.samples import About
 
 
+class Plan(Protocol):
+    def draw(self, indices: Ints) -> EpisodeDraw: ...
+
+
 class Maker(NamedTuple):
     """What every block of one `Episodes` needs."""
 
     store: Store
-    plan: EpisodePlan
+    plan: Plan
     gather: Gather
     logits: TeacherLogits | None
     is_gold: list[bool]
@@ -34,19 +38,21 @@ class EpisodeBlock:
 
     def __init__(self, maker: Maker, indices: Ints) -> None:
         self._maker, self._indices, self._size = maker, indices, len(indices)
-        self._drawn = draw, tasks, classes, slots = maker.plan.draw(indices)
+        self._drawn = draw, tasks, classes, slots, in_support = maker.plan.draw(indices)
         self._ways: list[int] = slots.counts.tolist()
-        widest, logits = max(self._ways), None
+        widest, logits, store = max(self._ways), None, maker.store
         is_full = len(classes) == self._size * widest
+        of_support = (
+            tasks if in_support is classes else store.task_of_class[in_support[slots.offsets[:-1]]]
+        )
+        self._tasks = tasks = np.concatenate([tasks, of_support])
         if maker.logits:
-            numbers = maker.store.class_numbers.take(classes)
-            if is_full:
-                columns = numbers.reshape(self._size, widest)
-            else:
-                columns = np.full((self._size, widest), -1)
-                columns[slots.owner, slots.rank] = numbers
-            both = np.concatenate([tasks, tasks]), np.concatenate([columns, columns])
-            logits = maker.logits.of(draw, *both)
+            numbers = store.class_numbers.take(np.concatenate([classes, in_support]))
+            if not is_full:
+                padded = np.full((2, self._size, widest), -1)
+                padded[:, slots.owner, slots.rank] = numbers.reshape(2, -1)
+                numbers = padded
+            logits = maker.logits.of(draw, tasks, numbers.reshape(-1, widest))
         self._block = Block(maker.gather, draw, logits)
         self.rows = len(draw.rows) * (1 + widest // 8 * (logits is not None))
         is_alike = is_full and not (maker.logits and maker.logits.why_not(tasks))
@@ -71,18 +77,23 @@ class EpisodeBlock:
 
     def _about(self, first: int, stop: int) -> About:
         logits = self._maker.logits
-        no_logits = logits.why_not(self._drawn.tasks[first:stop]) if logits else None
+        no_logits = (
+            logits.why_not(self._tasks.reshape(2, -1)[:, first:stop].ravel()) if logits else None
+        )
         return self._maker.gather.about(max(self._ways[first:stop]), no_logits)
 
     @cached_property
     def _origins(self) -> list[Origin]:
-        _, numbers, classes, slots = self._drawn
-        tasks, is_gold = self._maker.store.tasks, self._maker.is_gold
-        names = tuple(map(self._maker.store.class_names.__getitem__, classes.tolist()))
-        rows = numbers.tolist(), pairwise(slots.offsets.tolist()), self._indices.tolist()
+        classes, slots, store = self._drawn.classes, self._drawn.ways, self._maker.store
+        tasks, is_gold = store.tasks, self._maker.is_gold
+        names = tuple(map(store.class_names.__getitem__, classes.tolist()))
+        numbers, bounds = self._tasks.reshape(2, -1).tolist(), pairwise(slots.offsets.tolist())
         return [
-            (tasks[n].name, tasks[n].teacher, tasks[n].language, is_gold[n], names[a:b], index)
-            for n, (a, b), index in zip(*rows, strict=True)
+            (t.name, t.teacher, t.language, is_gold[n], names[a:b], index, tasks[support].name)
+            for n, support, (a, b), index in zip(
+                *numbers, bounds, self._indices.tolist(), strict=True
+            )
+            for t in [tasks[n]]
         ]
 
 

@@ -1,35 +1,28 @@
 """`Episodes`: a seeded stream of few-shot episodes, any of which can be had by its index."""
 
-import itertools
-import operator
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
-from torch.utils._pytree import tree_map
 
 from episodic.errors import EpisodicError, whole_number
 from episodic.plans import weights
+from episodic.plans.episodes import EpisodePlan
 from episodic.plans.options import EpisodeOptions, gold_flags, make_plan
 from episodic.plans.table import Skipped
 from episodic.plans.weights import Weights
 from episodic.protocols import Fixed, Protocol, Ranges, Span
 from episodic.rng import digest
-from episodic.sources.ahead import ReadAhead
-from episodic.sources.episode_blocks import EpisodeBlock, Maker
+from episodic.sources.base import PlannedEpisodes
+from episodic.sources.episode_blocks import Maker
 from episodic.store.corpus import Corpus
 from episodic.store.selecting import names_in
-from episodic.tensors.episodes import Episode, EpisodeBatch
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
 
-# Indices are 64-bit, with room to plan ahead.
-INDEX_LIMIT = 2**62
 
-
-class Episodes:
+class Episodes(PlannedEpisodes):
     """Episodes of one split. `episodes[i]` is always the same episode, and always as quick.
 
     Args:
@@ -50,8 +43,6 @@ class Episodes:
         small: `"skip"` leaves out tasks and classes that are too small and lists them in `skipped`.
         pad_to: Widths are rounded up to a multiple of this. `max_length` gives one fixed width.
     """
-
-    stackable = True
 
     def __init__(
         self,
@@ -96,23 +87,22 @@ class Episodes:
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()
 
-    def _prepare(self) -> None:
+    def _make(self) -> Maker:
         view, options = self.corpus.view, self.options
         store, is_gold = view.store, gold_flags(view, options)
         named = np.array([task.name in (options.gold_tasks or ()) for task in store.tasks])
-        self._maker = Maker(
+        return Maker(
             store=store,
             plan=make_plan(view, options, is_gold),
-            gather=Gather(store, self._pad_to),
+            gather=Gather(store, self._pad_to, open_set=options.protocol.outsiders().ways > 0),
             logits=TeacherLogits(store, named) if store.has_teacher else None,
             is_gold=is_gold.tolist(),
         )
-        self._ahead: ReadAhead[EpisodeBlock] = ReadAhead()
 
     @property
     def skipped(self) -> list[Skipped]:
         """The `task`, `label` and `reason` of everything that `small="skip"` left out."""
-        return list(self._maker.plan.table.skipped)
+        return list(cast(EpisodePlan, self.maker.plan).table.skipped)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -122,47 +112,8 @@ class Episodes:
         options = {**vars(self.options), "protocol": rule, "seed": str(seed)}
         return digest("episodes", self.corpus.fingerprint, options, self.count)
 
-    def __getitem__(self, index: int) -> Episode:
-        index = operator.index(index)
-        limit = INDEX_LIMIT if self.count is None else self.count
-        if self.count and -self.count <= index < 0:
-            index += self.count
-        if not 0 <= index < limit:
-            raise IndexError(f"There is no episode {index}: they run from 0 to {limit - 1}.")
-        block, place = self._ahead.find(index, 1, self._maker.block)
-        return block.episode(place)
-
-    def __iter__(self) -> Iterator[Episode]:
-        return map(self.__getitem__, itertools.islice(itertools.count(), self.count))
-
-    def __len__(self) -> int:
-        if self.count is None:
-            raise TypeError("These episodes are endless. Pass count= to give them a length.")
-        return self.count
-
-    def __bool__(self) -> bool:
-        return self.count != 0
-
     def __repr__(self) -> str:
         options = self.options
         count = "endless" if self.count is None else f"{self.count:,}"
         settings = f"{count}, {options.protocol}, seed {options.seed}"
         return f"<Episodes of split {options.split!r}: {settings}>"
-
-    def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Episode | EpisodeBatch:
-        """Return episodes for a `Loader`. Every epoch has the same ones."""
-        block, place = self._ahead.find(indices.start, len(indices) or 1, self._maker.block)
-        if stack:
-            return block.batch(place, place + len(indices), len(step))
-        episode = block.episode(place)
-        if indices:
-            return episode
-        return replace(tree_map(lambda tensor: tensor[:0], episode), index=-1)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The plan refers to the store's mapped columns, which must not be copied.
-        return {k: v for k, v in vars(self).items() if k not in ("_maker", "_ahead")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._prepare()

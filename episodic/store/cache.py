@@ -6,13 +6,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from episodic.atomic import explaining_disk_errors, hidden_beside, replacing
 from episodic.errors import DataError
-from episodic.store.format import INDEX, Store, hold
+from episodic.store.mapped import INDEX, Mapped, hold
+
+Kind = TypeVar("Kind", bound=Mapped)
 
 LOCK = "build.lock"
 # Each build clears out the stores that nothing has used for this long.
@@ -25,8 +28,8 @@ def cache_folder(chosen: str | os.PathLike[str] | None) -> Path:
 
 
 def open_or_build(
-    path: Path, build: Callable[[Path, Store | None], None], *, rebuild: bool
-) -> Store:
+    kind: type[Kind], path: Path, build: Callable[[Path, Kind | None], None], *, rebuild: bool
+) -> Kind:
     """Open the store at `path`. If it is missing or damaged, one process builds and others wait.
 
     `build` gets an empty folder, and an earlier store of the same source and settings if any.
@@ -34,17 +37,17 @@ def open_or_build(
     shelf = path.parent
     with suppress(OSError):  # The shelf's time says when it was last used.
         os.utime(shelf)
-    if not rebuild and (store := _opened(path)):
+    if not rebuild and (store := _opened(kind, path)):
         return store
     with explaining_disk_errors(shelf):
         shelf.mkdir(parents=True, exist_ok=True)
         with FileLock(shelf / LOCK):
-            if not rebuild and (store := _opened(path)):
+            if not rebuild and (store := _opened(kind, path)):
                 return store
             _remove_drafts(shelf)
             with replacing(path) as draft:
-                build(draft, None if rebuild else newest_store(shelf))
-            store = Store(path)
+                build(draft, None if rebuild else newest_store(kind, shelf))
+            store = kind(path)
             for older in set(shelf.iterdir()) - {path}:
                 remove_unless_open(older)
     for other in shelves(shelf.parent):
@@ -64,9 +67,9 @@ def days_unused(shelf: Path) -> float:
     return 0
 
 
-def newest_store(shelf: Path) -> Store | None:
+def newest_store(kind: type[Kind], shelf: Path) -> Kind | None:
     indexes = sorted(shelf.glob(f"[!.]*/{INDEX}"), key=os.path.getmtime)
-    return _opened(indexes[-1].parent) if indexes else None
+    return _opened(kind, indexes[-1].parent) if indexes else None
 
 
 def clear(shelf: Path, keep: Path | None = None) -> None:
@@ -81,9 +84,9 @@ def clear(shelf: Path, keep: Path | None = None) -> None:
             shutil.rmtree(shelf)
 
 
-def _opened(path: Path) -> Store | None:
+def _opened(kind: type[Kind], path: Path) -> Kind | None:
     with suppress(DataError):
-        return Store(path)
+        return kind(path)
     return None
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from episodic.columns import Array
 from episodic.errors import DataError, EpisodicError, counted, listed, one_of, unknown, whole_number
 from episodic.markup import html_table
+from episodic.names import split_name
 from episodic.readers.records import Rejected
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.store.saving import save_view
-from episodic.store.selecting import names_in, selected
+from episodic.store.selecting import names_in, renamed, selected
 from episodic.store.splitting import WAYS_TO_SPLIT, divided, warn_of_divided_groups
 from episodic.store.summary import task_table
 from episodic.store.view import View
@@ -160,6 +161,11 @@ class Corpus:
         view = self.view.then(partial(divided, by=by, parts=parts, seed=seed))
         warn_of_divided_groups(view, by)
         return Corpus(view)
+
+    def rename_splits(self, **new_names: str) -> "Corpus":
+        """Return the corpus with some splits renamed. Splits that get one name are merged."""
+        names = {self.view.split_named(old): split_name(new) for old, new in new_names.items()}
+        return Corpus(self.view.then(partial(renamed, names=names)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write these samples as a store of their own, for `open_store`."""

@@ -1,29 +1,21 @@
-"""Open a store: `index.json` beside memory-mapped `.npy` columns. See docs/store.md."""
+"""A store: mapped columns that make up a corpus. See docs/store.md."""
 
-import hashlib
 import json
 import os
-import sys
-import weakref
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
-import xxhash
 
-from episodic.columns import Array, Axis, Column, Ragged
-from episodic.errors import DataError
+from episodic.columns import Array, Axis, Ragged
 from episodic.readers.records import Cell, Rejected
 from episodic.rng import Ints, digest
+from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows
 from episodic.store.parts import Part
 from episodic.store.tasks import Task
 
-FORMAT_VERSION = 1
-INDEX = "index.json"
 PIECE_BYTES = 2**24
 
 
@@ -35,97 +27,41 @@ def is_store(path: Path) -> bool:
     return os.path.isfile(path / INDEX) and os.path.isfile(path / "order.npy")
 
 
-def hold(descriptor: int, *, alone: bool) -> bool:
-    """Lock an open index, shared among readers or `alone` to delete it. Return whether it held."""
-    if sys.platform == "win32":  # There, mapped files cannot be deleted in any case.
-        return True
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)  # Some file systems have no locks.
-    return True
-
-
 def runs(rows: Ints) -> tuple[Ints, Ints]:
     """Return the starts and stops of the stretches of consecutive numbers in `rows`."""
     breaks = np.flatnonzero(np.diff(rows) != 1)
     return np.r_[rows[:1], rows[breaks + 1]], np.r_[rows[breaks], rows[-1:]] + 1
 
 
-class Store:
-    """A built corpus on disk. Opening reads the index and maps the columns, nothing more.
+class Store(Mapped):
+    """A built corpus on disk.
 
     Classes are numbered across tasks, in order of task and then of name. A cell is one class of
     one split; the unlabelled samples of a task have a cell whose class is -1.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            descriptor = os.open(path / INDEX, os.O_RDONLY)
-        except OSError as error:
-            raise DataError(
-                f"{str(path)!r} is not a store: its {INDEX} cannot be read ({error.strerror}). "
-                "Stores are written by corpus.save; sample files are read by episodic.load."
-            ) from None
-        # The lock tells a rebuild to leave this store in place for as long as it is open.
-        weakref.finalize(self, os.close, descriptor)
-        if not hold(descriptor, alone=False):
-            raise DataError(f"The store {str(path)!r} is being deleted. Load the data again.")
-        try:
-            self._read(orjson.loads((path / INDEX).read_bytes()))
-        except DataError:
-            raise
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise self.damaged(f"{type(error).__name__}: {error}") from error
-
     def _read(self, index: dict[str, Any]) -> None:
-        if index["format"] != FORMAT_VERSION:
-            raise DataError(
-                f"The store {str(self.path)!r} has format {index['format']!r}, and this version "
-                f"of episodic reads format {FORMAT_VERSION}. Upgrade the package."
-            )
-        if index.pop("checksum") != digest(index):
-            raise self.damaged(f"{INDEX} does not match its checksum")
-        self.index = index
-        self.size: int = index["samples"]
+        super()._read(index)
         self.splits: list[str] = index["splits"]
         self.tasks = [Task(**task) for task in index["tasks"]]
         self.cells: dict[str, Ints] = {
             name: np.array(values, np.int64) for name, values in index["cells"].items()
         }
-        self.columns = [
-            Column(**{**c, "shape": tuple(c["shape"]), "axis": c["axis"] and Axis(**c["axis"])})
-            for c in index["columns"]
-        ]
         self.longest: dict[str, int] = index["longest"]
-        self.arrays: dict[str, Array] = {}
-        for name, expected in index["files"].items():
-            file = self.path / Path(name).name
-            if (size := file.stat().st_size) != expected["bytes"]:
-                raise self.damaged(f"{name} has {size:,} bytes instead of {expected['bytes']:,}")
-            if file.suffix == ".npy":
-                self.arrays[file.stem] = np.asarray(np.load(file, mmap_mode="r"))
+        self._parts: tuple[Store, Mapped] | None = None
 
-    def damaged(self, cause: str) -> DataError:
-        return DataError(
-            f"The store {str(self.path)!r} is damaged ({cause}). Copy or build it again."
-        )
+    def with_columns(self, added: Mapped) -> "Store":
+        """Return this store with further columns, which replace any of the same name."""
+        vars(both := object.__new__(Store)).update(vars(self))
+        # Holding both parts also holds their locks.
+        both.arrays, both._parts = {**self.arrays, **added.arrays}, (self, added)
+        both.columns = [c for c in self.columns if c.name not in added.arrays] + added.columns
+        encoder = digest(self.index["settings"]["encoder"], added.index["settings"])
+        both.index = {**self.index, "settings": {**self.index["settings"], "encoder": encoder}}
+        return both
 
-    def altered_files(self) -> list[str]:
-        """Return the files that no longer have their checksum. This reads the whole store."""
-        altered = []
-        for name, expected in self.index["files"].items():
-            with (self.path / Path(name).name).open("rb") as stream:
-                found = hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
-            altered += [name] * (found != expected["xxh3_128"])
-        return altered
-
-    @cached_property
-    def checksum(self) -> str:
-        return digest(self.index["files"], self.index["tasks"], self.index["splits"])
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (Store.with_columns, self._parts) if self._parts else super().__reduce__()
 
     @property
     def has_teacher(self) -> bool:
@@ -187,7 +123,7 @@ class Store:
 
     def in_pieces(self, rows: Ints) -> list[Ints]:
         """Cut `rows` into pieces that are small enough to hold in memory."""
-        stored = sum(file["bytes"] for file in self.index["files"].values())
+        stored = sum(array.nbytes for array in self.arrays.values())
         step = max(PIECE_BYTES * self.size // stored, 1)
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
@@ -205,16 +141,3 @@ class Store:
             columns[column.name] = Ragged(np.concatenate(pieces), offsets[rows + 1] - offsets[rows])
         cells, columns["cell"] = np.unique(self.arrays["cell"][rows], return_inverse=True)
         return Part([self.cell(number) for number in cells], columns)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (str(self.path), self.checksum)
-
-
-def _reopen(path: str, checksum: str) -> Store:
-    with suppress(DataError):
-        if (store := Store(Path(path))).checksum == checksum:
-            return store
-    raise DataError(
-        f"The store {path!r} was removed or replaced after this corpus was pickled. "
-        "Load the data again, or keep a lasting copy with corpus.save."
-    )

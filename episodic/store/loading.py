@@ -20,7 +20,8 @@ from episodic.rng import digest
 from episodic.store.build import Crew, Recipe, build
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.corpus import Corpus
-from episodic.store.format import FORMAT_VERSION, Store, is_store
+from episodic.store.format import Store, is_store
+from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
 
 
@@ -102,7 +103,7 @@ def load(
             build(folder, files, recipe, former, about, Crew(executor, workers, progress))
 
         path = shelf / digest([root.digest() for root in roots])
-        corpus = Corpus(open_or_build(path, build_into, rebuild=rebuild))
+        corpus = Corpus(open_or_build(Store, path, build_into, rebuild=rebuild))
 
     if on_error == "skip" and corpus.rejected:
         warnings.warn(

@@ -6,7 +6,8 @@ import numpy as np
 
 from episodic.atomic import replacing
 from episodic.errors import EpisodicError
-from episodic.store.format import INDEX, Store, is_store
+from episodic.store.format import Store, is_store
+from episodic.store.mapped import INDEX
 from episodic.store.view import View
 from episodic.store.writer import Writer
 

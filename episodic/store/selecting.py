@@ -7,9 +7,9 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import EpisodicError, unknown
-from episodic.names import name_of, split_name
+from episodic.names import name_of, split_name, split_order
 from episodic.rng import Ints
-from episodic.store.view import Assignment, View
+from episodic.store.view import HIDDEN, Assignment, View
 
 FIELDS = ("split", "task", "teacher", "language", "label", "group")
 
@@ -59,6 +59,12 @@ def names_in(field: str, values: object) -> list[str]:
         values = values.tolist()
     several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return [split_name(value) if field == "split" else name_of(value) or "" for value in several]
+
+
+def renamed(view: View, names: Mapping[str, str]) -> Assignment:
+    new = [names.get(split, split) for split in view.splits]
+    splits = sorted(set(new), key=split_order)
+    return Assignment(splits, np.array([*map(splits.index, new), HIDDEN])[view.split_of_row])
 
 
 def selected(view: View, wanted: Mapping[str, list[str]]) -> Assignment:

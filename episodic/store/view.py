@@ -53,6 +53,10 @@ class View:
     def then(self, step: Step) -> "View":
         return View(self.store, self, step)
 
+    def on(self, store: Store) -> "View":
+        """Return the same view of a store that has the same samples."""
+        return View(store, self._parent, self._step)
+
     def only(self, rows: Ints) -> Assignment:
         """Return the assignment that hides everything but `rows`."""
         of_row = np.full_like(self.split_of_row, HIDDEN)

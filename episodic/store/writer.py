@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 import xxhash
 from numpy.lib.format import write_array_header_1_0
 
@@ -18,8 +17,9 @@ from episodic.columns import Array, Axis, Column, Ragged
 from episodic.errors import EpisodicError
 from episodic.names import split_order, task_name
 from episodic.readers.records import Cell, Rejected
-from episodic.rng import Ints, digest
-from episodic.store.format import FORMAT_VERSION, INDEX, offsets_name, runs
+from episodic.rng import Ints
+from episodic.store.format import offsets_name, runs
+from episodic.store.mapped import INDEX, index_bytes
 from episodic.store.order import arrange
 from episodic.store.parts import Part
 from episodic.store.tasks import Task
@@ -102,7 +102,6 @@ class Writer:
         self._write("sources.json", [json.dumps(sources).encode()])
         self._write("rejected.json", [json.dumps([astuple(item) for item in rejected]).encode()])
         index = {
-            "format": FORMAT_VERSION,
             **about,
             "samples": len(kept),
             "splits": splits,
@@ -113,11 +112,7 @@ class Writer:
             "longest": longest,
             "files": self._files,
         }
-        # Of the index as it will be read back, where dataclasses and arrays are dicts and lists.
-        index["checksum"] = digest(
-            orjson.loads(orjson.dumps(index, option=orjson.OPT_SERIALIZE_NUMPY))
-        )
-        self._write(INDEX, [orjson.dumps(index, option=orjson.OPT_SERIALIZE_NUMPY)])
+        self._write(INDEX, [index_bytes(index)])
 
     def _write_cells(self, kept: Ints, tasks: list[Task]) -> tuple[list[str], dict[str, Array]]:
         """Number the cells in order of split, task and class, and write the drawing order."""

@@ -37,6 +37,8 @@ def apply_by_length(
             `EpisodeBatch` is passed to `fn` as plain rows and comes back as `[batch, n, ...]`.
         call_cost: What one call of `fn` costs beyond its tokens. More makes fewer groups.
     """
+    if not isinstance(samples, Samples | Mapping):
+        raise EpisodicError("apply_by_length needs Samples, such as episode.query, or a dict.")
     inputs = samples.inputs if isinstance(samples, Samples) else dict(samples)
     if "attention_mask" not in inputs:
         return fn(**inputs)

@@ -17,7 +17,7 @@ from episodic.tensors.samples import TEACHER_LOGITS, About, Samples
 from episodic.tensors.summary import episode_table, episode_title
 
 # An episode's fields that are not tensors, in order.
-Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int]
+Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int, str]
 # The part of a batch that one side of an episode fills: its rows, then its positions on each axis.
 Extent = tuple[slice, ...]
 Outline = tuple[Origin, About, Extent, Extent]
@@ -36,6 +36,7 @@ class Episode(Container):
         is_gold: Whether its targets are labels rather than a model's opinion.
         classes: The name of each label.
         index: Its place in the stream, by which it can be replayed.
+        support_task: The task of its support, which in a cross-lingual episode is not `task`.
     """
 
     support: Samples
@@ -46,6 +47,7 @@ class Episode(Container):
     is_gold: bool
     classes: tuple[str, ...]
     index: int
+    support_task: str
 
     def __init__(
         self,
@@ -57,11 +59,18 @@ class Episode(Container):
         is_gold: bool,
         classes: tuple[str, ...],
         index: int,
+        support_task: str,
     ) -> None:
         own = self.__dict__  # For speed, as in Samples.
         own["support"], own["query"], own["task"], own["teacher"] = support, query, task, teacher
         own["language"], own["is_gold"] = language, is_gold
-        own["classes"], own["index"] = classes, index
+        own["classes"], own["index"], own["support_task"] = classes, index, support_task
+
+    @property
+    def origin(self) -> Origin:
+        """The fields that are not tensors, in order."""
+        task = self.task, self.teacher, self.language, self.is_gold
+        return *task, self.classes, self.index, self.support_task
 
     def __repr__(self) -> str:
         return f"<{episode_title(self)}; classes {listed(self.classes)}>"
@@ -140,10 +149,7 @@ def _axis_numbers(axes: tuple[tuple[str, Axis], ...]) -> dict[str, int]:
 
 register_pytree_node(
     Episode,
-    lambda e: (
-        [e.support, e.query],
-        (e.task, e.teacher, e.language, e.is_gold, e.classes, e.index),
-    ),
+    lambda episode: ([episode.support, episode.query], episode.origin),
     lambda sides, origin: Episode(*sides, *origin),
     serialized_type_name="episodic.Episode",
 )

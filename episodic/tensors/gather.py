@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from episodic.columns import Array, Axis, Column
-from episodic.plans.draws import Draw
+from episodic.plans.draws import IGNORED, Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.padding import Padder
-from episodic.tensors.samples import IGNORED, TEACHER_LOGITS, About, Home, Samples
+from episodic.tensors.samples import TEACHER_LOGITS, About, Home, Samples
 
 
 class Gather:
     """Serves the columns of a store, with widths rounded up to a multiple of `pad_to`."""
 
-    def __init__(self, store: Store, pad_to: int) -> None:
+    def __init__(self, store: Store, pad_to: int, open_set: bool = False) -> None:
         # glibc hands freed memory back to the system, to fault it in again for the next batch,
         # until it has seen one block this large freed. The block is never touched.
         np.empty(2**24, np.uint8)
@@ -25,15 +25,15 @@ class Gather:
         for column in store.columns:
             if column.served_as:
                 by_axis[column.axis].append(column)
-        self.fixed = [(c.name, store.arrays[c.name], c.served_as) for c in by_axis[None]]
+        self.fixed = [(column, store.arrays[column.name]) for column in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
         self._axes = tuple((name, p.axis) for p in self.padders for name in p.names)
-        self._home = Home(store)
+        self._home, self._open_set = Home(store), open_set
 
     def about(
         self, ways: int, no_logits: str | None = None, global_size: int | None = None
     ) -> About:
-        return About(ways, self._axes, self._home, no_logits, global_size)
+        return About(ways, self._axes, self._home, no_logits, global_size, self._open_set)
 
 
 class Block:
@@ -76,7 +76,7 @@ class Block:
 
     def extents(self) -> list[tuple[slice, ...]]:
         """Return, for each segment, its rows and its positions on each axis within a stack."""
-        cuts = (map(padder.cut, widths) for padder, _, _, widths in self._axes)
+        cuts = (map(padder.axis.cut, widths) for padder, _, _, widths in self._axes)
         return list(zip(map(slice, self.counts), *cuts, strict=True))
 
     def _samples(
@@ -90,7 +90,8 @@ class Block:
         if len(lead) > 1:
             rows, labels = rows.reshape(lead), labels.reshape(lead)
             logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
-        for name, values, served in self._gather.fixed:
-            inputs[name] = torch.from_numpy(values.take(rows, 0).astype(served, copy=False))
         extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
+        for column, values in self._gather.fixed:
+            served = torch.from_numpy(values.take(rows, 0).astype(column.served_as, copy=False))
+            (extras if column.is_extra else inputs)[column.name] = served
         return Samples(inputs, torch.from_numpy(labels), torch.from_numpy(rows), extras, about)

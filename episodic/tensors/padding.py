@@ -78,10 +78,6 @@ class Padder:
             longest += -longest % self._multiple
         return longest.tolist()
 
-    def cut(self, width: int) -> slice:
-        """Return the positions of a wider row that padding to `width` would have kept."""
-        return slice(-width, None) if self.axis.pad_left else slice(width)
-
     def pad(
         self,
         values_at: Ints,
@@ -128,7 +124,7 @@ class Padder:
         for name, fill in self._fills.items():
             narrow = into[name].numpy()
             wide = np.full((*lead, width, *narrow.shape[len(lead) + 1 :]), fill, narrow.dtype)
-            wide[(slice(None),) * len(lead) + (self.cut(self._longest),)] = narrow
+            wide[(slice(None),) * len(lead) + (self.axis.cut(self._longest),)] = narrow
             into[name] = torch.from_numpy(wide)
 
     def _bit_ramp(self, column: Column) -> Array:

@@ -12,7 +12,6 @@ from episodic.errors import DataError, EpisodicError
 from episodic.store.format import Store
 from episodic.tensors.container import Container
 
-IGNORED = -100  # The label that cross-entropy leaves out.
 TEACHER_LOGITS = "teacher_logits"
 
 
@@ -34,6 +33,7 @@ class About(NamedTuple):
         axes: The inputs that are padded, each with the axis it is padded along.
         home: The store they came from, for display.
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
+        open_set: Whether rows without a label are from classes outside the episode.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
     """
 
@@ -42,6 +42,7 @@ class About(NamedTuple):
     home: Home
     no_logits: str | None = None
     global_size: int | None = None
+    open_set: bool = False
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -108,6 +109,11 @@ class Samples(Container):
         return self.sample_ids >= 0
 
     @property
+    def is_open(self) -> Tensor:
+        """Which rows are open-set queries, from outside the episode. Their label is -100."""
+        return self.valid & (self.labels < 0) & self.about.open_set
+
+    @property
     def teacher_logits(self) -> Tensor | None:
         """Float32 `[n, ways]` logits in label order, or None if the corpus has no teacher."""
         if self.about.no_logits:
@@ -117,7 +123,7 @@ class Samples(Container):
     def targets(self, temperature: float = 1.0) -> Tensor:
         """Return float32 `[n, ways]` probabilities: the teacher's, or else one-hot labels.
 
-        Filler rows are all zeros, so they add nothing to a summed cross-entropy.
+        Filler and open-set rows are all zeros, so they add nothing to a summed cross-entropy.
         """
         if not temperature > 0:
             raise EpisodicError(f"temperature must be above 0, not {temperature!r}.")
@@ -125,7 +131,9 @@ class Samples(Container):
         if logits is None:
             classes = torch.arange(self.ways, device=self.labels.device)
             return (self.labels.unsqueeze(-1) == classes).float()
-        return (logits.float() / temperature).softmax(-1) * self.valid.unsqueeze(-1)
+        return (logits.float() / temperature).softmax(-1) * (self.valid & ~self.is_open).unsqueeze(
+            -1
+        )
 
 
 def _flatten(samples: Samples) -> tuple[list[Any], About]:

@@ -1,71 +1,13 @@
-"""Protocols decide the shape of each episode. The one episode plan does the drawing."""
+"""The plain protocols: a fixed shape, or ranges."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from episodic import rng
 from episodic.errors import EpisodicError, whole_number
-from episodic.rng import Ints, Words
-
-__all__ = ["ALL", "Dice", "Fixed", "Needs", "Protocol", "Ranges"]
-
-# As a count: as many as there are.
-ALL = 2**40
-
-# One number for all, or an array with a row per episode and perhaps a column per class.
-Counts = int | Ints
-Span = int | tuple[int, int]
-
-
-class Needs(NamedTuple):
-    """The fewest classes a task must have, and the fewest samples each must be able to give."""
-
-    ways: int
-    shots: int
-    queries: int
-
-
-class Dice:
-    """The random numbers of some episodes. Every throw is independent of the others."""
-
-    def __init__(self, keys: Words) -> None:
-        self._keys = keys
-        self._throws = 0
-
-    def integers(self, low: Counts, high: Counts, columns: int = 1) -> Ints:
-        """Return `[episodes, columns]` integers, uniform from `low` to `high` inclusive."""
-        return low + rng.below(self._words(columns), np.asarray(high - low + 1, np.int64))
-
-    def _words(self, columns: int) -> Words:
-        # The plan uses an episode's positive counters, so the throws take the negative ones.
-        self._throws += 1
-        streams = rng.words(self._keys, np.array([-self._throws]))
-        return rng.words(streams[:, None], np.arange(columns))
-
-
-class Protocol(ABC):
-    """A rule for the shapes of episodes. Subclasses are frozen dataclasses.
-
-    Both draws handle many episodes at once. A count beyond what there is gets what there is.
-    """
-
-    @abstractmethod
-    def needs(self, classes: int) -> Needs:
-        """Return what a task with this many `classes` needs, to be drawn at all."""
-
-    @abstractmethod
-    def draw_ways(self, classes: Ints, dice: Dice) -> Counts:
-        """Return the number of ways, given how many classes each task has: `[episodes, 1]`."""
-
-    @abstractmethod
-    def draw_samples(self, sizes: Ints, dice: Dice) -> tuple[Counts, Counts]:
-        """Return the shots and queries of each class, given their sizes: `[episodes, ways]`.
-
-        Episodes with fewer ways than the widest have size 0 in the columns left over.
-        """
+from episodic.protocols.base import ALL, Counts, Dice, Needs, Protocol, Span
+from episodic.rng import Ints
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,185 @@
+"""`episodic evaluate` and `episodic freeze`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+import episodic
+from episodic.cli.options import Opener, with_corpus
+from episodic.errors import EpisodicError, counted, printable
+
+if TYPE_CHECKING:
+    from episodic.evaluation import Report
+    from episodic.store.corpus import Corpus
+
+Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
+Ways = Annotated[int | None, Option(help="The default is 5, or all if fewer.")]
+Queries = Annotated[int, Option(help="Query samples per class.")]
+Count = Annotated[int, Option("--episodes", min=1, help="How many, for each class split.")]
+Seed = Annotated[int, Option(help="Chooses the episodes.")]
+Small = Annotated[str, Option(help="'skip' leaves out classes that are too small.")]
+ClassSplits = Annotated[
+    Path | None,
+    Option(help="A folder with labels.test.txt and the like, or a folder of such folders."),
+]
+
+# The rows that the baselines solve at once.
+BATCH_ROWS = 4096
+
+
+@with_corpus
+def freeze(
+    opened: Opener,
+    out: Annotated[Path, Option(help="The file to write.")],
+    split: Split = None,
+    class_splits: ClassSplits = None,
+    ways: Ways = None,
+    shots: Annotated[int, Option(help="Support samples per class.")] = 1,
+    queries: Queries = 5,
+    count: Count = 600,
+    seed: Seed = 0,
+    small: Small = "raise",
+    texts: Annotated[bool, Option("--texts", help="Include the texts, for other code.")] = False,
+) -> None:
+    """Save episodes by the content of their samples, for anyone to evaluate on."""
+    corpus, files = opened(), _class_files(class_splits, split)
+    if len(files) > 1:
+        raise BadParameter(
+            "give one class split, not a folder of them.", param_hint="--class-splits"
+        )
+    part = _parts(corpus, split, files)[0]
+    options = {"shots": shots, "queries": queries, "count": count, "seed": seed, "small": small}
+    episodic.freeze(_episodes(part, ways, options), out, texts=texts)
+    print(f"Froze {counted(count, 'episode')} into {printable(str(out))}")
+
+
+@with_corpus
+def evaluate(
+    opened: Opener,
+    model: Annotated[str, Option(help="A Hugging Face encoder: name or folder.")],
+    split: Split = None,
+    class_splits: ClassSplits = None,
+    ways: Ways = None,
+    shots: Annotated[str, Option(metavar="1,5", help="One number of shots or several.")] = "1,5",
+    queries: Queries = 5,
+    count: Count = 600,
+    seed: Seed = 0,
+    small: Small = "raise",
+    frozen: Annotated[Path | None, Option(help="Score these episodes instead of drawing.")] = None,
+    pooling: Annotated[str, Option(help="mean, max, cls or last.")] = "mean",
+    device: Annotated[str | None, Option(help="The default is CUDA if there is any.")] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    plot: Annotated[Path | None, Option(help="Plot accuracy against shots to this file.")] = None,
+) -> None:
+    """Score a frozen encoder with nearest prototypes and with logistic regression."""
+    from episodic.evaluation import Report, logistic_regression, nearest_prototype, plot_shots
+    from episodic.evaluation.plot import new_figure
+
+    if not all(number.strip().isdecimal() and int(number) for number in shots.split(",")):
+        raise BadParameter("give numbers from 1 up, as in 1,5.", param_hint="--shots")
+    if plot:
+        new_figure(plot)
+    corpus, files = opened(model=model), _class_files(class_splits, split)
+
+    def sources(of: "Corpus") -> dict[int, list[Any]]:
+        if frozen:
+            saved = episodic.open_frozen(frozen, of)
+            return {round(len(saved[0].support) / len(saved[0].classes)): [saved]}
+        options = {"queries": queries, "count": count, "small": small}
+        return {
+            number: [
+                _episodes(part, ways, {**options, "shots": number, "seed": seed + offset})
+                for offset, part in enumerate(_parts(of, split, files))
+            ]
+            for number in map(int, shots.split(","))
+        }
+
+    # Drawn once beforehand, to fail early and to embed only the classes that are scored.
+    scored = {
+        name for each in sources(corpus).values() for source in each for name in _labels(source)
+    }
+    if not frozen:
+        corpus = corpus.select(split=corpus.splits if files else _split(corpus, split))
+    settings: dict[str, Any] = {"pooling": pooling, "cache_dir": opened.keywords["cache_dir"]}
+    corpus = episodic.embed(corpus.select(label=scored), model, device=device, **settings)
+
+    methods = {"nearest prototype": nearest_prototype, "logistic regression": logistic_regression}
+    reports: dict[str, dict[int, Report]] = {name: {} for name in methods}
+    for number, each in sources(corpus).items():
+        size = BATCH_ROWS // (len(each[0][0].support) + len(each[0][0].query)) + 1
+        for name, method in methods.items():
+            parts = [episodic.evaluate(method, source, batch_size=size) for source in each]
+            reports[name][number] = Report.joined(parts)
+    (_print_json if json else _print_tables)(reports)
+    if plot:
+        plot_shots(reports, plot)
+
+
+def _labels(source: Any) -> list[str]:
+    from episodic.store.selecting import field_of
+
+    view = source.corpus.view
+    rows = view.rows() if isinstance(source, episodic.Episodes) else source.sample_ids
+    return field_of(view, "label", rows).names
+
+
+def _split(corpus: "Corpus", split: str | None) -> str:
+    return corpus.view.split_named(split or ("test" if "test" in corpus.splits else None))
+
+
+def _class_files(folder: Path | None, split: str | None) -> list[Path]:
+    from episodic.names import split_name
+
+    if folder is None:
+        return []
+    wanted = split_name(split or "test")
+    named = sorted([*folder.glob("labels.*.txt")] or folder.glob("*/labels.*.txt"))
+    if files := [file for file in named if split_name(file.name.split(".")[1]) == wanted]:
+        return files
+    raise EpisodicError(f"There is no labels.{wanted}.txt in {str(folder)!r} or its folders.")
+
+
+def _parts(corpus: "Corpus", split: str | None, files: list[Path]) -> list["Corpus"]:
+    """Return the samples to score on: one corpus for each class split, or else one split."""
+    if files:
+        return [corpus.split("class", test=file, merge=True) for file in files]
+    return [corpus.select(split=_split(corpus, split))]
+
+
+def _episodes(corpus: "Corpus", ways: int | None, options: dict[str, Any]) -> "episodic.Episodes":
+    from episodic.store.defaults import usual_ways
+
+    return episodic.Episodes(
+        corpus, ways=usual_ways(corpus, None) if ways is None else ways, **options
+    )
+
+
+def _print_json(reports: dict[str, dict[int, "Report"]]) -> None:
+    import orjson
+
+    rows = [
+        {"method": name, "shots": shots, **report.to_dict()}
+        for name, by_shots in reports.items()
+        for shots, report in by_shots.items()
+    ]
+    print(orjson.dumps(rows).decode())
+
+
+def _print_tables(reports: dict[str, dict[int, "Report"]]) -> None:
+    from episodic.cli.tables import print_table
+    from episodic.evaluation.report import percent
+
+    table = [["method", "shots", "task", "episodes", "accuracy", "macro-F1", "digest"]]
+    for name, by_shots in reports.items():
+        for shots, whole in by_shots.items():
+            parts = whole.by_task
+            for task, part in [("all", whole), *(parts.items() if len(parts) > 1 else ())]:
+                scores = (
+                    percent(part.accuracy, part.ci95),
+                    percent(part.macro_f1, part.macro_f1_ci95),
+                )
+                table.append(
+                    [name, str(shots), task, f"{len(part.scores):,}", *scores, part.digest[:8]]
+                )
+    print_table("Means with 95 % intervals", table)
