@@ -1,12 +1,14 @@
 """In-context prompts are the tokenizer's own tokens for the same text."""
 
 import re
+import runpy
+import sys
 
 import pytest
 
 import episodic
 from episodic import Episodes, EpisodicError, InContext
-from tests.helpers import ROOT, load, run, tokenizer
+from tests.helpers import ROOT, load, tokenizer
 
 GPT2 = "openai-community/gpt2"
 
@@ -66,8 +68,17 @@ def test_long_texts_are_cut_and_labels_can_be_worded():
         prompts(Episodes(load([{"text": "a", "label": 0}]), ways=1, shots=0, queries=1)[0])
 
 
-def test_a_real_language_model_beats_chance(demo_tree):
-    options = "--language", "en", "--ways", 3, "--queries", 1, "--episodes", 10
-    printed = run(ROOT / "examples/in_context.py", demo_tree, *options)
-    print(printed)
-    assert float(re.search(r"(\S+) ±", printed)[1]) > 50
+def test_the_example_scores_labels_by_a_real_models_own_loss(demo_tree, monkeypatch, capsys):
+    options = ["--language", "en", "--ways", "2", "--queries", "1", "--episodes", "2"]
+    monkeypatch.setattr(sys, "argv", ["in_context.py", str(demo_tree), *options, "--device", "cpu"])
+    example = runpy.run_path(str(ROOT / "examples/in_context.py"))
+    assert "Report of 2 episodes" in capsys.readouterr().out
+
+    episode, own = example["episodes"][0], tokenizer(GPT2)
+    prompt = example["prompts"].candidates(episode)
+    context = own.decode(prompt.input_ids[0, 0]).rpartition("Label:")[0] + "Label:"
+    for name, score in zip(episode.classes, example["predict"](episode)[0], strict=True):
+        ids = own(f"{context} {name.replace('_', ' ')}", return_tensors="pt")["input_ids"]
+        labels = ids.clone()
+        labels[:, : len(own(context)["input_ids"])] = -100
+        assert -score == pytest.approx(example["model"](ids, labels=labels).loss.item(), abs=1e-3)

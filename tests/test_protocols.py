@@ -292,6 +292,6 @@ def test_corpora_mix_by_weight_and_batch_together():
         own = mix.source_of(episode.index)[episode.index].query
         assert torch.equal(episode.query.input_ids, own.input_ids)
         torch.testing.assert_close(targets[: len(own), : own.ways], own.targets())
-    assert len(list(Loader(Mix(sources, count=1), 2, rank=1, world_size=2))[0]) == 0
+    assert list(map(len, Loader(Mix(sources, count=1), 2, rank=1, world_size=2))) == [0]
     with pytest.raises(EpisodicError, match="different tokenizers"):
         Mix([sources[0], Episodes(episodic.load(rows([3, 3])), ways=2, shots=1, queries=1)])
