@@ -87,7 +87,7 @@ class Plain:
 
 def drawing() -> None:
     load, shape = (
-        partial(episodic.load, tokenizer=synthetic.bert()),
+        partial(episodic.load, tokenizer=synthetic.bert_without_types()),
         {"ways": 5, "shots": 5, "queries": 15},
     )
     samples = list(synthetic.samples(100_000, 100))
@@ -100,7 +100,9 @@ def drawing() -> None:
         {**s, "label": n // 10 % 10, "language": n % 10, "group": n // 10}
         for n, s in enumerate(samples)
     )
-    masked = episodic.masked_words(corpus.select(label=0), synthetic.bert(), min_sentences=25)
+    masked = episodic.masked_words(
+        corpus.select(label=0), synthetic.bert_without_types(), min_sentences=25
+    )
 
     by_rule = Plain(corpus).by_rule
     open_set = protocols.OpenSet(ways=5, shots=1, queries=3, open_ways=2, open_queries=2)

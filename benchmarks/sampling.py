@@ -1,6 +1,5 @@
 """Episodes a second through each interface, beside the peers, on one thread."""
 
-import copy
 import itertools
 import random
 from pathlib import Path
@@ -53,9 +52,7 @@ def run(scratch: Path) -> None:
     torch.set_num_threads(1)
     for teacher in (False, True):
         samples = list(synthetic.samples(100_000, 100, teacher=teacher))
-        tokenizer = copy.deepcopy(synthetic.bert())
-        tokenizer.model_input_names = ["input_ids", "attention_mask"]  # What the peers serve.
-        corpus = episodic.load(samples, tokenizer)
+        corpus = episodic.load(samples, synthetic.bert_without_types())
         padded = synthetic.bert()([s["text"] for s in samples], padding=True, return_tensors="np")
         data = Padded(
             padded["input_ids"],

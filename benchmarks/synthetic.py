@@ -1,5 +1,6 @@
 """Made-up corpora of any size: random whole words, 10 to 60 tokens a sample."""
 
+import copy
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,14 @@ from transformers import AutoTokenizer
 @cache
 def bert() -> Any:
     return AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
+
+
+@cache
+def bert_without_types() -> Any:
+    """Gives ids and masks alone, which is what the peers serve."""
+    tokenizer = copy.deepcopy(bert())
+    tokenizer.model_input_names = ["input_ids", "attention_mask"]
+    return tokenizer
 
 
 def samples(count: int, classes: int, *, tasks: int = 1, teacher: bool = False) -> Iterator[dict]:

@@ -1,8 +1,8 @@
 """`embed`: run a frozen encoder once per sample, into a cached column."""
 
 import os
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +11,8 @@ import torch
 import xxhash
 from torch import Tensor
 
-from episodic.columns import Column
-from episodic.errors import DataError, EpisodicError, listed, one_of
+from episodic.columns import Array, Column
+from episodic.errors import EpisodicError, one_of
 from episodic.inference import (
     ByLength,
     Device,
@@ -22,8 +22,7 @@ from episodic.inference import (
     open_model,
     weights_digest,
 )
-from episodic.progress import progress_bar
-from episodic.rng import digest
+from episodic.rng import Ints, digest
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.corpus import Corpus
 from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
@@ -83,53 +82,17 @@ def embed(
         weights_digest(encoder), repr(sorted(config.items())), pooling, bool(normalize)
     )
 
+    def pooled(inputs: dict[str, Tensor]) -> Tensor:
+        states = encoder(**inputs).last_hidden_state.float()
+        vectors = POOLINGS[pooling](states, inputs["attention_mask"].bool().unsqueeze(-1))
+        return torch.nn.functional.normalize(vectors) if normalize else vectors
+
     def build(folder: Path, _: Mapped | None) -> None:
-        batches, file, table = (
-            ByLength(store, rows, model.device, batch_tokens),
-            folder / f"{EMBEDDINGS}.npy",
-            None,
-        )
-        with (
-            evaluating(model),
-            progress_bar("Embedding", len(rows), "samples", progress) as bar,
-            file.open("wb") as out,
-        ):
-            for start, stop in pairwise(batches.bounds):
-                inputs, own = batches.inputs(start, stop), batches.rows[start:stop]
-                states = encoder(**inputs).last_hidden_state.float()
-                pooled = POOLINGS[pooling](states, inputs["attention_mask"].bool().unsqueeze(-1))
-                values = (
-                    (torch.nn.functional.normalize(pooled) if normalize else pooled).cpu().numpy()
-                )
-                if (broken := own[~np.isfinite(values).all(1)]).size:
-                    raise DataError(
-                        f"The model gives NaN for the samples {listed(broken.tolist())}."
-                    )
-                if table is None:
-                    table = np.lib.format.open_memmap(
-                        file, "w+", np.float32, (store.size, values.shape[1])
-                    )
-                # Not through the map, where a full disk would be a crash instead of an error.
-                for row, vector in zip(own.tolist(), values, strict=True):
-                    out.seek(table.offset + row * vector.nbytes)
-                    out.write(vector.tobytes())
-                bar.update(stop - start)
-            out.flush()
-            os.fsync(out.fileno())
-        column = Column(
-            name=EMBEDDINGS,
-            dtype="float32",
-            shape=values.shape[1:],
-            served_as="float32",
-            is_extra=True,
-        )
-        index = {
-            "origins": [str(store.path)],
-            "settings": settings,
-            "samples": len(rows),
-            "columns": [column],
-        }
-        (folder / INDEX).write_bytes(index_bytes({**index, "files": {file.name: file_entry(file)}}))
+        batches = ByLength(store, rows, model.device, batch_tokens)
+        with evaluating(model):
+            outputs = batches.outputs(pooled, "Embedding", progress)
+            about = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
+            _write_column(folder, outputs, store.size, about)
 
     tokens = [
         store.index["files"].get(f"{c.name}.npy") for c in store.columns if c.axis and c.served_as
@@ -143,3 +106,25 @@ def embed(
     return Corpus(
         corpus.view.on(store.with_columns(open_or_build(Mapped, path, build, rebuild=False)))
     )
+
+
+def _write_column(
+    folder: Path, outputs: Iterator[tuple[Ints, Array]], size: int, about: dict[str, object]
+) -> None:
+    """Write each vector at its sample's id. The ids that get none stay a hole in the file."""
+    first, file = next(outputs), folder / f"{EMBEDDINGS}.npy"
+    width = first[1].shape[1]
+    start = np.lib.format.open_memmap(file, "w+", np.float32, (size, width)).offset
+    # Not through the map, where a full disk would be a crash instead of an error.
+    with file.open("r+b") as out:
+        for rows, vectors in chain([first], outputs):
+            for row, vector in zip(rows.tolist(), vectors, strict=True):
+                out.seek(start + row * vector.nbytes)
+                out.write(vector.tobytes())
+        out.flush()
+        os.fsync(out.fileno())
+    column = Column(
+        name=EMBEDDINGS, dtype="float32", shape=(width,), served_as="float32", is_extra=True
+    )
+    index = {**about, "columns": [column], "files": {file.name: file_entry(file)}}
+    (folder / INDEX).write_bytes(index_bytes(index))

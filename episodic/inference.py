@@ -1,17 +1,21 @@
 """Run a frozen model over a whole corpus: open it, check it, and batch the rows by length."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 import xxhash
+from torch import Tensor
 
+from episodic.columns import Array
 from episodic.encoders.text import open_tokenizer, vocabulary_digest
-from episodic.errors import EpisodicError
+from episodic.errors import DataError, EpisodicError, listed
 from episodic.plans.draws import Draw
+from episodic.progress import progress_bar
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.gather import Block, Gather
@@ -97,7 +101,21 @@ class ByLength:
                 stop = start + int((lengths[start:stop] == lengths[start]).sum())
             self.bounds.append(stop)
 
-    def inputs(self, start: int, stop: int) -> dict[str, torch.Tensor]:
-        rows = self.rows[start:stop]
-        block = Block(self._gather, Draw(rows, rows, np.array([0, len(rows)])), None)
-        return block.one(0, self._gather.about(0)).to(self._device).inputs
+    def outputs(
+        self,
+        call: Callable[[dict[str, Tensor]], Tensor],
+        doing: str,
+        progress: bool | None,
+        done: int = 0,
+    ) -> Iterator[tuple[Ints, Array]]:
+        """Yield each batch's rows and what `call` makes of them, after the first `done` rows."""
+        with progress_bar(doing, len(self.rows), "samples", progress, done) as bar:
+            for start, stop in pairwise(bound for bound in self.bounds if bound >= done):
+                rows = self.rows[start:stop]
+                block = Block(self._gather, Draw(rows, rows, np.array([0, len(rows)])), None)
+                inputs = block.one(0, self._gather.about(0)).to(self._device).inputs
+                values = call(inputs).float().cpu().numpy()
+                if broken := rows[~np.isfinite(values).all(1)].tolist():
+                    raise DataError(f"The model gives NaN for the samples {listed(broken)}.")
+                yield rows, values
+                bar.update(len(rows))

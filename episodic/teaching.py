@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from filelock import FileLock
 
 from episodic.atomic import explaining_disk_errors
 from episodic.columns import Array
-from episodic.errors import DataError, EpisodicError, listed
+from episodic.errors import EpisodicError, listed
 from episodic.exporting import Record, new_path, records_of, write_records
 from episodic.inference import (
     ByLength,
@@ -23,7 +22,6 @@ from episodic.inference import (
     weights_digest,
 )
 from episodic.names import name_of
-from episodic.progress import progress_bar
 from episodic.rng import digest
 from episodic.store.corpus import Corpus
 from episodic.store.selecting import field_of
@@ -110,16 +108,11 @@ def _logits(model: Any, batches: ByLength, partial: Path, progress: bool | None)
     with partial.open("ab") as file, evaluating(model):
         done = max(bound for bound in batches.bounds if 4 * width * bound <= file.tell())
         file.truncate(4 * width * done)
-        with progress_bar("Teaching", total, "samples", progress, done) as bar:
-            for start, stop in pairwise(bound for bound in batches.bounds if bound >= done):
-                logits = model(**batches.inputs(start, stop)).logits.float().cpu().numpy()
-                if (broken := batches.rows[start:stop][~np.isfinite(logits).all(1)]).size:
-                    raise DataError(
-                        f"The model gives NaN for the samples {listed(broken.tolist())}."
-                    )
-                file.write(logits.tobytes())
-                file.flush()
-                bar.update(stop - start)
+        for _, logits in batches.outputs(
+            lambda inputs: model(**inputs).logits, "Teaching", progress, done
+        ):
+            file.write(logits.tobytes())
+            file.flush()
     return np.asarray(np.memmap(partial, np.float32, "r", shape=(total, width)))
 
 

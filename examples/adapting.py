@@ -55,14 +55,8 @@ def meta_train(
     args: argparse.Namespace,
 ) -> None:
     """Run the outer loop, and print the accuracy before and after."""
-
-    def report(when: str) -> None:
-        with torch.no_grad():
-            model.eval()
-            scores = common.accuracies(predict, common.scoring_episodes(episodes.corpus, args))
-        print(f"{when}: {common.interval(scores)}")
-
-    report("Before")
+    model.eval()
+    print("Before:", common.score(predict, episodes.corpus, args))
     model.train()
     optimizer = torch.optim.Adam(model.parameters(), args.lr)
     for batch in episodic.Loader(episodes, args.batch_size, steps=args.steps, device=args.device):
@@ -71,4 +65,5 @@ def meta_train(
             loss = F.cross_entropy(predict(episode), targets(episode.query))
             (loss / batch.global_size).backward()
         optimizer.step()
-    report("After")
+    model.eval()
+    print("After:", common.score(predict, episodes.corpus, args))

@@ -1,16 +1,16 @@
 """What the examples share: their options, a sentence encoder, prototypes and scoring."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from scipy import stats
 from torch import Tensor, nn
 from transformers import AutoModel
 
 import episodic
+from episodic.evaluation import Report
 
 
 def parser(description: str, **defaults: object) -> argparse.ArgumentParser:
@@ -48,11 +48,11 @@ def training_episodes(corpus: episodic.Corpus, args: argparse.Namespace, **optio
     return episodic.Episodes(corpus, "train", seed=args.seed, **shape, **options)
 
 
-def scoring_episodes(corpus: episodic.Corpus, args: argparse.Namespace, **options: object):
-    """The same episodes whatever the training settings, so that runs can be compared."""
-    shape = {"ways": min(args.ways, 5), "shots": args.shots, "queries": 5, **options}
+def score(predict: Callable, corpus: episodic.Corpus, args: argparse.Namespace) -> Report:
+    shape = {"ways": min(args.ways, 5), "shots": args.shots, "queries": 5}
     episodes = episodic.Episodes(corpus, args.score_on, count=args.score_episodes, **shape)
-    return episodic.Loader(episodes, device=args.device, world_size=1)
+    with torch.no_grad():
+        return episodic.evaluate(predict, episodes, device=args.device)
 
 
 class Encoder(nn.Module):
@@ -88,14 +88,3 @@ def prototype_logits(embed: Callable[[episodic.Samples], Tensor], episode: episo
 
 def meta_loss(embed: Callable[[episodic.Samples], Tensor], episode: episodic.Episode) -> Tensor:
     return F.cross_entropy(prototype_logits(embed, episode), episode.query.labels)
-
-
-def accuracies(predict: Callable, episodes: Iterable[episodic.Episode]) -> Tensor:
-    right = [(predict(e).argmax(-1) == e.query.labels).float().mean() for e in episodes]
-    return torch.stack(right).cpu()
-
-
-def interval(scores: Tensor) -> str:
-    """The mean in percent, with the half-width of its 95 % interval."""
-    half = stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores.numpy())
-    return f"{100 * scores.mean():.2f} ± {100 * half:.2f}"

@@ -39,10 +39,9 @@ with TemporaryDirectory() as cache:
 
     print("\nMeta-training a prototypical network. Accuracy on unseen classes, 5-way 2-shot:")
     for epoch in range(6):
-        with torch.no_grad():
-            scores = common.accuracies(partial(common.prototype_logits, embed), unseen)
-        bar = "#" * int(40 * scores.mean())
-        print(f"  step {epoch * len(loader):3}: {common.interval(scores)} %  {bar}")
+        report = episodic.evaluate(partial(common.prototype_logits, embed), unseen)
+        bar, step = "#" * int(40 * report.accuracy), epoch * len(loader)
+        print(f"  step {step:3}: {100 * report.accuracy:.1f} ± {100 * report.ci95:.1f} %  {bar}")
         for batch in loader:
             optimizer.zero_grad()
             (

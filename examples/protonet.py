@@ -15,7 +15,7 @@ encoder = common.Encoder(args.model).to(args.device)
 
 
 @torch.no_grad()
-def score() -> torch.Tensor:
+def score() -> episodic.evaluation.Report:
     # Episodes share their samples, so each is embedded once and then looked up by id.
     encoder.eval()
     table = torch.zeros(len(corpus), encoder.width, device=args.device)
@@ -23,7 +23,7 @@ def score() -> torch.Tensor:
     for samples in episodic.Loader(batches, device=args.device):
         table[samples.sample_ids] = encoder(samples)
     predict = partial(common.prototype_logits, lambda samples: table[samples.sample_ids])
-    return common.accuracies(predict, common.scoring_episodes(corpus, args))
+    return common.score(predict, corpus, args)
 
 
 frozen = score()
@@ -40,6 +40,4 @@ for batch in episodic.Loader(episodes, args.batch_size, steps=args.steps, device
 print(f"Trained for {(time.process_time() - started) / 60:.1f} CPU minutes.")
 
 trained = score()
-print(f"Frozen:       {common.interval(frozen)}")
-print(f"Meta-trained: {common.interval(trained)}")
-print(f"Paired gain:  {common.interval(trained - frozen)}")
+print(f"Frozen:       {frozen}\nMeta-trained: {trained}\n{episodic.compare(trained, frozen)}")

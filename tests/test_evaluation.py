@@ -73,7 +73,6 @@ def test_intervals_cover_the_true_mean(kind, size, trials):
     random = np.random.default_rng(0)
     scores = random.binomial(25, random.beta(8, 2, (trials, size))) / 25
     covered = np.mean([abs(own.mean() - 0.8) <= half_width(own, kind) for own in scores])
-    print(f"{kind}, {size} episodes: {covered:.1%}")
     assert 0.93 <= covered <= 0.97
 
 
@@ -90,13 +89,15 @@ def test_comparisons_are_paired_and_need_the_same_episodes(corpus, demo_tree, tm
         compare(better, evaluate(guessing(0), Episodes(corpus, "test", count=80, seed=1, **RAGGED)))
 
 
-def test_a_protocol_brings_its_count_and_interval_and_gradients_stay_on(corpus):
+def test_a_protocol_brings_its_count_and_interval_and_gradients_stay_on(corpus, tmp_path):
     def predict(episode):
         assert torch.is_grad_enabled()
         return guessing(0)(episode).requires_grad_()
 
     report = evaluate(predict, Episodes(corpus, "test", protocol=Flex()))
     assert (len(report.scores), report.interval) == (90, "bootstrap")
+    episodic.freeze(Episodes(corpus, "test", protocol=Flex()), tmp_path / "a.jsonl")
+    assert evaluate(predict, episodic.open_frozen(tmp_path / "a.jsonl", corpus)) == report
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,7 @@ def test_a_protocol_brings_its_count_and_interval_and_gradients_stay_on(corpus):
     [
         (lambda e: e.query.labels, 2, "logits for each query and way"),
         (lambda e: guessing(0)(e) * torch.nan, 2, "NaN"),
+        (lambda _: None, 2, "returned None"),
         (guessing(0), None, "count="),
     ],
 )
@@ -228,5 +230,16 @@ def test_the_reference_figures(command, real_data, name, published):
     folder, model = real_data / "protaugment" / name, "sentence-transformers/all-MiniLM-L6-v2"
     options = "--class-splits", folder / "few_shot", "--model", model, "--json"
     scored = json.loads(command("evaluate", folder / "full.jsonl", *options))
-    print(name, [(row["accuracy"], row["ci95"]) for row in scored])
     assert [100 * row["accuracy"] for row in scored[:2]] == pytest.approx(published, abs=0.7)
+
+
+def test_a_mix_is_scored_like_its_sources(corpus):
+    other = load(rows([9] * 5))
+    sources = [Episodes(corpus, "test", **RAGGED), Episodes(other, **RAGGED)]
+    mix = episodic.Mix(sources, count=20)
+    alone = {source: evaluate(guessing(0), episodic.Mix([source], count=20)) for source in sources}
+    report = evaluate(guessing(0), mix)
+    assert alone[sources[1]] == evaluate(guessing(0), Episodes(other, count=20, **RAGGED))
+    for field in ("scores", "episode_digests"):
+        expected = [getattr(alone[mix.source_of(n)], field)[n] for n in range(20)]
+        assert getattr(report, field) == expected

@@ -10,10 +10,10 @@ from tests.helpers import ROOT, run
 @pytest.mark.parametrize(
     ("script", "options", "printed"),
     [
-        ("protonet", [], r"Paired gain: +(\S+) ±"),
-        ("maml", [], r"After: (\S+) ±"),
-        ("maml", ["--second-order"], r"After: (\S+) ±"),
-        ("protomaml", ["--second-order"], r"After: (\S+) ±"),
+        ("protonet", [], r"Paired difference in accuracy: (\S+) ±"),
+        ("maml", [], r"After: <Report of 5 episodes: (\S+) ±"),
+        ("maml", ["--second-order"], r"After: <Report of 5 episodes: (\S+) ±"),
+        ("protomaml", ["--second-order"], r"After: <Report of 5 episodes: (\S+) ±"),
         ("finetune", ["--task", "minilm/es"], r"on 20 samples: (\S+) % right of 40"),
     ],
 )

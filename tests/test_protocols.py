@@ -295,3 +295,19 @@ def test_corpora_mix_by_weight_and_batch_together():
     assert list(map(len, Loader(Mix(sources, count=1), 2, rank=1, world_size=2))) == [0]
     with pytest.raises(EpisodicError, match="different tokenizers"):
         Mix([sources[0], Episodes(episodic.load(rows([3, 3])), ways=2, shots=1, queries=1)])
+
+
+@pytest.mark.parametrize(
+    ("ways", "samples"),
+    [(0, (1, 1)), (2, 3), (2, (1.5, 1)), (2, (-1, 1)), (2, (np.ones(7, int), 1))],
+)
+def test_a_protocol_that_returns_no_counts_is_named(ways, samples):
+    class Faulty(protocols.Fixed):
+        def draw_ways(self, classes, dice):
+            return ways
+
+        def draw_samples(self, sizes, dice):
+            return samples
+
+    with pytest.raises(EpisodicError, match=r"Faulty.*: draw_\w+ must return"):
+        Episodes(load(rows([3, 3])), protocol=Faulty(ways=2, shots=1, queries=1))[0]

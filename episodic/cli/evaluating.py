@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
 Ways = Annotated[int | None, Option(help="The default is 5, or all if fewer.")]
 Queries = Annotated[int, Option(help="Query samples per class.")]
-Count = Annotated[int, Option("--episodes", min=1, help="How many, for each class split.")]
+Count = Annotated[int, Option("--episodes", min=1, help="How many episodes.")]
 Seed = Annotated[int, Option(help="Chooses the episodes.")]
 Small = Annotated[str, Option(help="'skip' leaves out classes that are too small.")]
 ClassSplits = Annotated[
     Path | None,
-    Option(help="A folder with labels.test.txt and the like, or a folder of such folders."),
+    Option(help="A folder with labels.test.txt and the like, or a folder of such, to pool."),
 ]
 
 # The rows that the baselines solve at once.
@@ -33,7 +33,7 @@ def freeze(
     opened: Opener,
     out: Annotated[Path, Option(help="The file to write.")],
     split: Split = None,
-    class_splits: ClassSplits = None,
+    class_splits: Annotated[Path | None, Option(help="A folder with labels.test.txt.")] = None,
     ways: Ways = None,
     shots: Annotated[int, Option(help="Support samples per class.")] = 1,
     queries: Queries = 5,
@@ -78,6 +78,11 @@ def evaluate(
 
     if not all(number.strip().isdecimal() and int(number) for number in shots.split(",")):
         raise BadParameter("give numbers from 1 up, as in 1,5.", param_hint="--shots")
+    drawing = split, class_splits, ways, shots, queries, count, seed, small
+    if frozen and drawing != (None, None, None, "1,5", 5, 600, 0, "raise"):
+        raise BadParameter(
+            "its episodes are fixed; drop the options that draw.", param_hint="--frozen"
+        )
     if plot:
         new_figure(plot)
     corpus, files = opened(model=model), _class_files(class_splits, split)

@@ -14,9 +14,7 @@ from episodic.evaluation.intervals import KINDS
 from episodic.evaluation.report import Report
 from episodic.inference import Device
 from episodic.loader import Loader
-from episodic.protocols import Protocol
 from episodic.sources.base import EpisodeSource
-from episodic.sources.episodes import Episodes
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
 
@@ -49,14 +47,9 @@ def evaluate(
         raise EpisodicError(
             f"evaluate needs Episodes, frozen episodes or a Mix, not {episodes!r:.80}."
         )
-    protocol = episodes.options.protocol if isinstance(episodes, Episodes) else Protocol
-    count = protocol.episodes if episodes.count is None else episodes.count
-    if not count:
-        raise EpisodicError("evaluate needs a number of episodes. Pass count= to Episodes.")
-    one_of("interval", kind := interval or protocol.interval, KINDS)
-    loader = Loader(
-        episodes.first(count), batch_size or 1, device=device, world_size=None if distributed else 1
-    )
+    one_of("interval", kind := interval or episodes.interval, KINDS)
+    size = 1 if batch_size is None else batch_size
+    loader = Loader(episodes.finite(), size, device=device, world_size=None if distributed else 1)
     scored = [row for batch in loader if batch for row in _scored(batch, predict, bool(batch_size))]
     if loader.world_size > 1:
         shares: list[Any] = [None] * loader.world_size
@@ -79,23 +72,27 @@ def _scored(batch: EpisodeBatch, predict: Callable[[Any], Any], is_batched: bool
     _, _, _, _, classes, indices, _ = zip(*origins, strict=True)
     ways, is_scored = np.array([*map(len, classes)]), labels >= 0
 
-    logits = (
-        torch.as_tensor(predict(batch if is_batched else batch[0])).detach().cpu().double().numpy()
-    )
+    if (returned := predict(batch if is_batched else batch[0])) is None:
+        raise EpisodicError("predict returned None. It must return the queries' logits.")
+    logits = torch.as_tensor(returned).detach().cpu().double().numpy()
     expected = (*labels.shape, batch.query.ways)[0 if is_batched else 1 :]
     if logits.shape != expected:
         raise EpisodicError(
             f"For episode {indices[0]}, predict returned the shape {list(logits.shape)}. It must "
             f"return logits for each query and way: {list(expected)}."
         )
-    is_way = np.arange(batch.query.ways) < ways[:, None, None]
-    logits = np.where(is_way, logits, -np.inf)
-    if (broken := (np.isnan(logits).any(2) & is_scored).any(1) | ~is_scored.any(1)).any():
+    logits = logits.reshape(*labels.shape, batch.query.ways)
+    if ways.min() < batch.query.ways:
+        logits = np.where(np.arange(batch.query.ways) < ways[:, None, None], logits, -np.inf)
+    guesses = logits.argmax(2)
+    # argmax stops at a NaN, so only the guesses need looking at.
+    is_nan = np.isnan(np.take_along_axis(logits, guesses[..., None], 2)[..., 0])
+    if (broken := (is_nan & is_scored).any(1) | ~is_scored.any(1)).any():
         raise EpisodicError(
             f"Episode {indices[broken.argmax()]} cannot be scored: it has no queries, or predict "
             "returned NaN."
         )
-    accuracy, f1 = _accuracy_and_f1(logits.argmax(2), labels, batch.query.ways)
+    accuracy, f1 = _accuracy_and_f1(guesses, labels, batch.query.ways)
     tasks, languages = ([origin[n] for origin in origins] for n in (0, 2))
     return list(
         zip(indices, accuracy.tolist(), f1.tolist(), tasks, languages, digests, strict=True)
@@ -118,13 +115,15 @@ def _accuracy_and_f1(guesses: Array, labels: Array, ways: int) -> tuple[Array, A
 
 
 def _digests(batch: EpisodeBatch) -> list[str]:
-    stores = [outline[1].home.store for outline in batch.outlines]
+    shared = batch.query.about.home.store  # The episodes of a Mix each have their own.
+    homes: list[tuple[Any, Any]] = [(slice(None), shared)]
+    if shared is None:
+        homes = [(place, outline[1].home.store) for place, outline in enumerate(batch.outlines)]
 
     def hashed(side: Samples, number: int) -> Array:
         ids, labels = side.sample_ids.cpu().numpy(), side.labels.cpu().numpy()
         identities = np.zeros(ids.shape, np.uint64)
-        for store in set(filter(None, stores)):
-            own = np.array([each is store for each in stores])
+        for own, store in homes:
             identities[own] = store.arrays["identity"][ids[own]]
         places = 2 * np.arange(ids.shape[1]) + number
         return (rng.words(rng.words(identities, labels), places) * (ids >= 0)).sum(1, np.uint64)

@@ -4,6 +4,7 @@ Episode `i` takes its key from the stream and `i`, each of its ways takes a key 
 each row takes a word from its way's. So an episode is the same whichever are drawn with it.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from episodic import rng
+from episodic.errors import EpisodicError
 from episodic.plans.draws import (
     IGNORED,
     SHUFFLE_SPAN,
@@ -72,7 +74,7 @@ class EpisodePlan:
         dice = Dice(keys)
         task = self.task_ends[1:].searchsorted(rng.below(keys, self.task_ends[-1:]), "right")
         classes = self._class_counts.take(task)[:, None]
-        asked = self.protocol.draw_ways(classes, dice)
+        asked = self._checked(self.protocol.draw_ways(classes, dice), classes, "draw_ways", 1)
         # The number of ways, if every episode is sure to have as many.
         even = asked if isinstance(asked, int) and asked <= self._fewest_classes else 0
         if even:
@@ -98,7 +100,11 @@ class EpisodePlan:
         else:
             sizes = np.zeros((len(keys), slots.counts.max()), np.int64)
             sizes[slots.owner, slots.rank] = table.sizes.take(places)
-        shots, queries = self.protocol.draw_samples(sizes, dice)
+        both = self.protocol.draw_samples(sizes, dice)
+        if not isinstance(both, tuple) or len(both) != 2:
+            raise EpisodicError(f"{self.protocol}: draw_samples must return (shots, queries).")
+        shots = self._checked(both[0], sizes, "draw_samples", 0)
+        queries = self._checked(both[1], sizes, "draw_samples", 0)
 
         tasks, rows = table.tasks.take(task), len(table.rows)
         if even and not table.groups and (sure := self._always_afforded(shots, queries)):
@@ -145,6 +151,20 @@ class EpisodePlan:
             random = rng.words(way_keys, np.array([-1]))
             places = places[shuffled(random, Lanes.of(slots.owner, len(task), SHUFFLE_SPAN))]
         return places
+
+    def _checked(self, counts: Counts, given: Ints, method: str, least: int) -> Counts:
+        """Return what the protocol drew, unless that is no count for each of `given`."""
+        if type(counts) is int and counts >= least:
+            return counts
+        with suppress(ValueError):
+            spread = np.broadcast_to(counts, given.shape)
+            # Past an episode's last way, anything goes.
+            if spread.dtype.kind in "iu" and not ((spread < least) & (given > 0)).any():
+                return spread.astype(np.int64, copy=False)
+        raise EpisodicError(
+            f"{self.protocol}: {method} must return whole numbers from {least} up, each a number "
+            f"or an array that fits the shape of its argument, not {counts!r:.80}."
+        )
 
     def _always_afforded(self, shots: Counts, queries: Counts) -> tuple[int, int] | None:
         """Return the counts if they are the same for all classes, and every class has them."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
-from episodic.plans.shelf import Shelf
+from episodic.plans.lineup import Lineup
 from episodic.rng import Ints, Words
 from episodic.store.format import Store
 
@@ -29,28 +29,28 @@ class Groups(NamedTuple):
     in_task: Ints
 
 
-def find_groups(store: Store, shelf: Shelf, needs: Ints, pools: float | None) -> Groups | None:
+def find_groups(store: Store, lineup: Lineup, needs: Ints, pools: float | None) -> Groups | None:
     """Return the groups, or None if none has two rows in one task.
 
     `needs` is `[2, classes]`: the queries and shots that each class should be able to give.
     """
     if "group" in store.index["constant"]:
         return None
-    named = store.arrays["group"][shelf.rows]
-    of_row = np.where(named != 0, named, store.arrays["identity"][shelf.rows])
-    sizes = np.bincount(shelf.task_of, shelf.sizes, len(shelf.task_names)).astype(int)
+    named = store.arrays["group"][lineup.rows]
+    of_row = np.where(named != 0, named, store.arrays["identity"][lineup.rows])
+    sizes = np.bincount(lineup.task_of, lineup.sizes, len(lineup.task_names)).astype(int)
     stretches = [slice(*bounds) for bounds in pairwise([0, *sizes.cumsum().tolist()])]
     per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])
     if (per_task >= sizes).all():
         return None
-    classes, serves = shelf.class_of_row(), shelf.may_serve()
+    classes, serves = lineup.class_of_row(), lineup.may_serve()
     in_support = np.zeros(len(of_row), bool)
     for own in (stretch for stretch in stretches if stretch.stop > stretch.start):
         first = classes[own.start]
         wanted = needs[:, first : classes[own.stop - 1] + 1]
         share = pools or wanted[1].max() / wanted.max(1).sum()
         in_support[own] = _divide(classes[own] - first, of_row[own], serves[:, own], share, wanted)
-    return Groups(of_row, in_support, per_task[shelf.task_of])
+    return Groups(of_row, in_support, per_task[lineup.task_of])
 
 
 def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: Ints) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import EpisodicError, SamplingError, bulleted, counted
-from episodic.plans.shelf import Shelf, shelf_for
+from episodic.plans.lineup import Lineup, line_up
 from episodic.plans.sides import Groups, find_groups
 from episodic.protocols import Protocol
 from episodic.rng import Ints
@@ -80,23 +80,23 @@ def make_table(
 
     `wanted` says, for each class of the store, whether it is to be drawn at all.
     """
-    store, shelf = view.store, shelf_for(view, split, protocol.pairing())
-    if shelf.is_paired and pools:
+    store, lineup = view.store, line_up(view, split, protocol.pairing())
+    if lineup.is_paired and pools:
         raise EpisodicError(
             "This protocol keeps support and queries apart itself. Leave out pools."
         )
-    task_of, outsiders = shelf.task_of, protocol.outsiders()
-    wanted, is_outside = wanted[shelf.classes], _out_of_scope(store, shelf, outsiders.label)
-    present = np.bincount(task_of[wanted], minlength=len(shelf.task_names))
+    task_of, outsiders = lineup.task_of, protocol.outsiders()
+    wanted, is_outside = wanted[lineup.classes], _out_of_scope(store, lineup, outsiders.label)
+    present = np.bincount(task_of[wanted], minlength=len(lineup.task_names))
 
     # A task that loses classes may need more of those left, so this goes on until it settles.
     kept, small, needs = wanted.copy(), [], _needs(protocol, present)
     while True:
         of_class = needs[task_of][:, [2, 1]].T
         of_class[:, is_outside] = [[outsiders.queries], [0]]
-        room = _room(store, shelf, of_class, pools)
+        room = _room(store, lineup, of_class, pools)
         short = kept & (room.has < room.needs).any(0)
-        small += [_too_small(store, shelf, room, at, pools) for at in short.nonzero()[0].tolist()]
+        small += [_too_small(store, lineup, room, at, pools) for at in short.nonzero()[0].tolist()]
         kept &= ~short
         left = np.bincount(task_of[kept], minlength=len(present)) if skip else present
         former, needs = needs, _needs(protocol, left)
@@ -109,26 +109,26 @@ def make_table(
     if outsiders.label is not None:
         lacking = np.setdiff1d(task_of[wanted], task_of[is_outside & (kept if skip else wanted)])
         reasons |= dict.fromkeys(lacking.tolist(), f"has no class {outsiders.label!r} to draw")
-    narrow = [Skipped(shelf.task_names[task], None, reason) for task, reason in reasons.items()]
+    narrow = [Skipped(lineup.task_names[task], None, reason) for task, reason in reasons.items()]
     kept &= ~np.isin(task_of, list(reasons))
     if not (skip and kept.any()):
         _refuse(split, narrow, small, skip)
 
-    rows, bounds = _stretches(store, shelf, room, pools)
+    rows, bounds = _stretches(store, lineup, room, pools)
     chosen = np.flatnonzero(kept)
     chosen = chosen[np.lexsort((is_outside[chosen], task_of[chosen]))]
     first = np.unique(task_of[chosen], return_index=True)[1]
     return Table(
         rows=rows,
-        classes=shelf.classes[chosen],
+        classes=lineup.classes[chosen],
         starts=bounds[:2].take(chosen, 1),
         stops=bounds[2:].take(chosen, 1),
         needs=room.needs.take(chosen, 1),
-        sizes=shelf.for_queries[chosen],
-        tasks=store.task_of_class[shelf.classes[chosen[first]]],
+        sizes=lineup.for_queries[chosen],
+        tasks=store.task_of_class[lineup.classes[chosen[first]]],
         task_offsets=np.r_[first, len(chosen)],
-        support_classes=None if shelf.support_classes is None else shelf.support_classes[chosen],
-        pooled=bool(pools) or shelf.is_paired,
+        support_classes=None if lineup.support_classes is None else lineup.support_classes[chosen],
+        pooled=bool(pools) or lineup.is_paired,
         groups=None
         if pools or not room.groups
         else room.groups._replace(in_task=room.groups.in_task[chosen]),
@@ -136,22 +136,22 @@ def make_table(
     )
 
 
-def _out_of_scope(store: Store, shelf: Shelf, label: str | None) -> Array:
+def _out_of_scope(store: Store, lineup: Lineup, label: str | None) -> Array:
     if label is None:
-        return np.zeros(len(shelf.classes), bool)
-    return np.array([store.class_names[number] == label for number in shelf.classes.tolist()])
+        return np.zeros(len(lineup.classes), bool)
+    return np.array([store.class_names[number] == label for number in lineup.classes.tolist()])
 
 
-def _stretches(store: Store, shelf: Shelf, room: _Room, pools: float | None) -> tuple[Ints, Ints]:
+def _stretches(store: Store, lineup: Lineup, room: _Room, pools: float | None) -> tuple[Ints, Ints]:
     """Return the rows, and `[4, classes]`: where queries and support begin, and where they end."""
-    rows, sizes = shelf.rows, shelf.sizes
+    rows, sizes = lineup.rows, lineup.sizes
     if pools and room.groups:
         pool = np.where(room.groups.in_support, 1, 2 * store.arrays["augmented"][rows])
-        rows = rows[np.lexsort((pool, shelf.class_of_row()))]
+        rows = rows[np.lexsort((pool, lineup.class_of_row()))]
     if pools:
         bounds = [0 * sizes, room.has[QUERY], room.has[QUERY], room.has.sum(0)]
     else:
-        bounds = [0 * sizes, shelf.for_queries * shelf.is_paired, shelf.for_queries, sizes]
+        bounds = [0 * sizes, lineup.for_queries * lineup.is_paired, lineup.for_queries, sizes]
     return rows, sizes.cumsum() - sizes + np.array(bounds)
 
 
@@ -161,31 +161,33 @@ def _needs(protocol: Protocol, classes: Ints) -> Ints:
     return np.array([protocol.needs(max(count, 1)) for count in distinct.tolist()])[places]
 
 
-def _room(store: Store, shelf: Shelf, needs: Ints, pools: float | None) -> _Room:
-    sizes, for_queries = shelf.sizes, shelf.for_queries
-    if groups := find_groups(store, shelf, needs, pools):
-        sides = shelf.may_serve() & [~groups.in_support, groups.in_support]
-        has = [np.bincount(shelf.class_of_row()[side], minlength=len(sizes)) for side in sides]
+def _room(store: Store, lineup: Lineup, needs: Ints, pools: float | None) -> _Room:
+    sizes, for_queries = lineup.sizes, lineup.for_queries
+    if groups := find_groups(store, lineup, needs, pools):
+        sides = lineup.may_serve() & [~groups.in_support, groups.in_support]
+        has = [np.bincount(lineup.class_of_row()[side], minlength=len(sizes)) for side in sides]
     elif pools:
         # Rows are in order of their hash, so any stretch of them is a random sample.
         for_queries = for_queries - np.floor(for_queries * pools + 1e-9).astype(np.int64)
         has = [for_queries, sizes - for_queries]
     else:
-        has = [for_queries, sizes - (for_queries if shelf.is_paired else needs[QUERY])]
+        has = [for_queries, sizes - (for_queries if lineup.is_paired else needs[QUERY])]
     return _Room(needs, np.array(has), groups)
 
 
-def _too_small(store: Store, shelf: Shelf, room: _Room, at: int, pools: float | None) -> Skipped:
+def _too_small(store: Store, lineup: Lineup, room: _Room, at: int, pools: float | None) -> Skipped:
     (queries, shots), has = room.needs[:, at], room.has[:, at]
-    size = (shelf.sizes if shelf.is_paired else shelf.for_queries)[at]
+    size = (lineup.sizes if lineup.is_paired else lineup.for_queries)[at]
     reason = (
         f"has {counted(size, 'distinct sample')} and needs {shots + queries} "
         f"({shots} for support and {queries} for queries)"
     )
-    if room.groups or pools or shelf.is_paired:
+    if room.groups or pools or lineup.is_paired:
         how = "its groups give" if room.groups else "its pools hold" if pools else "it has"
         reason += f"; {how} {has[SUPPORT]} for support and {has[QUERY]} for queries"
-    return Skipped(shelf.task_names[shelf.task_of[at]], shelf.name_of(store, at), reason)
+    return Skipped(
+        lineup.task_names[lineup.task_of[at]], store.class_names[lineup.classes[at]], reason
+    )
 
 
 def _too_few(present: int, left: int, needed: int) -> str:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from episodic import rng
+from episodic.errors import EpisodicError
 from episodic.rng import Ints, Words
 
 # As a count: as many as there are.
@@ -57,7 +58,10 @@ class Dice:
 
     def integers(self, low: Counts, high: Counts, columns: int = 1) -> Ints:
         """Return `[episodes, columns]` integers, uniform from `low` to `high` inclusive."""
-        return low + rng.below(self._words(columns), np.asarray(high - low + 1, np.int64))
+        choices = np.asarray(high - low + 1, np.int64)
+        if choices.min() < 1:
+            raise EpisodicError("dice.integers needs low <= high, also past an episode's last way.")
+        return low + rng.below(self._words(columns), choices)
 
     def _words(self, columns: int) -> Words:
         # The plan uses an episode's positive counters, so the throws take the negative ones.

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from torch.utils._pytree import tree_map
 
+from episodic.errors import EpisodicError
 from episodic.sources.ahead import ReadAhead
 from episodic.sources.episode_blocks import EpisodeBlock, Maker
 from episodic.tensors.episodes import Episode, EpisodeBatch
@@ -19,10 +20,18 @@ INDEX_LIMIT = 2**62
 
 
 class EpisodeSource(ABC):
-    """A sequence of episodes, endless if `count` is None."""
+    """A sequence of episodes.
+
+    Attributes:
+        count: How many there are, or None if they are endless.
+        usual_count: How many their protocol is scored on, if it says.
+        interval: The kind of interval that it is scored with.
+    """
 
     stackable = True
     count: int | None
+    usual_count: int | None = None
+    interval = "t"
 
     @property
     @abstractmethod
@@ -55,13 +64,15 @@ class EpisodeSource(ABC):
     def __bool__(self) -> bool:
         return self.count != 0
 
-    def first(self, count: int) -> Self:
-        """Return these episodes, or if they are endless the first `count` of them."""
-        if self.count is not None:
+    def finite(self) -> Self:
+        """Return these episodes, or if they are endless as many as their protocol is scored on."""
+        if self.count:
             return self
+        if self.count == 0 or not self.usual_count:
+            raise EpisodicError("This needs a number of episodes. Make them with count=.")
         finite = copy.copy(self)
         vars(finite).pop("fingerprint", None)
-        finite.count = count
+        finite.count = self.usual_count
         return finite
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Episode | EpisodeBatch:

@@ -68,9 +68,14 @@ class Episodes(PlannedEpisodes):
             raise EpisodicError(f"Episodes needs a corpus from episodic.load, not {corpus!r:.80}.")
         if protocol is None and not (ways is None or shots is None or queries is None):
             protocol = Ranges(ways=ways, shots=shots, queries=queries)
-        elif not isinstance(protocol, Protocol) or (ways, shots, queries) != (None, None, None):
+        elif protocol is None or (ways, shots, queries) != (None, None, None):
             raise EpisodicError("Give all of ways=, shots= and queries=, or else protocol= alone.")
+        elif not isinstance(protocol, Protocol):
+            raise EpisodicError(
+                f"protocol must be an object such as protocols.Flex(): {protocol!r}"
+            )
         self.corpus = corpus
+        self.interval, self.usual_count = protocol.interval, protocol.episodes
         self.count = None if count is None else whole_number("count", count)
         self.options = EpisodeOptions(
             split=corpus.view.split_named(split),

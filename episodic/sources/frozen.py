@@ -31,8 +31,11 @@ def freeze(episodes: PlannedEpisodes, path: str | os.PathLike[str], *, texts: bo
 
     With `texts`, the file holds the samples' texts too, for code that does not use this package.
     """
-    if not isinstance(episodes, PlannedEpisodes) or not episodes.count:
-        raise EpisodicError("Only Episodes with a count can be frozen. Pass count= to Episodes.")
+    if not isinstance(episodes, PlannedEpisodes):
+        raise EpisodicError(
+            f"freeze needs the Episodes of one corpus, not a {type(episodes).__name__}."
+        )
+    episodes = episodes.finite()
     store = episodes.maker.store
 
     def entries() -> Iterator[Entry]:
@@ -48,9 +51,8 @@ def freeze(episodes: PlannedEpisodes, path: str | os.PathLike[str], *, texts: bo
                     entry[f"{side}_texts"] = store.texts(rows)
             yield entry
 
-    write_frozen(
-        Path(path), list(entries()), about=repr(episodes)[1:-1], gold_tasks=_gold(episodes)
-    )
+    settings = {"gold_tasks": _gold(episodes), "interval": episodes.interval}
+    write_frozen(Path(path), list(entries()), repr(episodes)[1:-1], settings)
 
 
 def _gold(episodes: PlannedEpisodes) -> list[str]:
@@ -80,7 +82,8 @@ class Frozen(PlannedEpisodes):
         self, corpus: Corpus, header: dict[str, Any], plan: "_FrozenPlan", pad_to: int | None
     ) -> None:
         self.corpus, self.count, self._header, self._plan = corpus, header["episodes"], header, plan
-        self.gold_tasks: list[str] = header["gold_tasks"]
+        self.gold_tasks: list[str] = header["settings"]["gold_tasks"]
+        self.interval = header["settings"]["interval"]
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()
 

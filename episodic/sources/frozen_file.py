@@ -20,11 +20,11 @@ MAX_BYTES = 2**30
 _NAME = re.compile("[0-9a-f]{16}")
 
 
-def write_frozen(path: Path, entries: list[Entry], *, about: str, gold_tasks: list[str]) -> None:
+def write_frozen(path: Path, entries: list[Entry], about: str, settings: dict[str, Any]) -> None:
     if path.exists() and not _is_frozen(path):
         raise EpisodicError(f"{str(path)!r} holds something else. Choose a new path.")
     header = {"kind": KIND, "format": FORMAT_VERSION, "episodes": len(entries), "about": about}
-    header |= {"gold_tasks": gold_tasks, "checksum": _checksum(entries, gold_tasks)}
+    header |= {"settings": settings, "checksum": _checksum(entries, settings)}
     lines = (orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE) for item in (header, *entries))
     write_whole(path, lines)
 
@@ -43,7 +43,7 @@ def read_frozen(path: Path) -> tuple[dict[str, Any], list[Entry]]:
         if header["format"] != FORMAT_VERSION:
             raise refusal(f"they have format {header['format']!r}; upgrade the package")
         entries = list(map(orjson.loads, lines))
-        if (len(entries), _checksum(entries, header["gold_tasks"])) != (
+        if (len(entries), _checksum(entries, header["settings"])) != (
             header["episodes"],
             header["checksum"],
         ):
@@ -51,7 +51,9 @@ def read_frozen(path: Path) -> tuple[dict[str, Any], list[Entry]]:
         if not (
             entries
             and all(map(_is_sound, entries))
-            and _are_texts([header["about"], *header["gold_tasks"]])
+            and _are_texts(
+                [header["about"], header["settings"]["interval"], *header["settings"]["gold_tasks"]]
+            )
         ):
             raise refusal("an episode in the file is malformed")
     except DataError:
@@ -67,10 +69,10 @@ def _is_frozen(path: Path) -> bool:
     return False
 
 
-def _checksum(entries: list[Entry], gold_tasks: list[str]) -> str:
+def _checksum(entries: list[Entry], settings: dict[str, Any]) -> str:
     """Of the content, so that other line ends or spacing do not matter."""
     return hashlib.sha256(
-        orjson.dumps([gold_tasks, entries], option=orjson.OPT_SORT_KEYS)
+        orjson.dumps([settings, entries], option=orjson.OPT_SORT_KEYS)
     ).hexdigest()
 
 

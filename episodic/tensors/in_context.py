@@ -92,6 +92,8 @@ class InContext:
 
     def _contexts(self, episode: Episode) -> tuple[list[Tokens], list[Tokens]]:
         """Return each query's prompt up to its label, and each class's label."""
+        if not isinstance(episode, Episode):
+            raise EpisodicError("InContext takes one episode. Loop over a batch to get them.")
         store = episode.query.about.home.store
         if store and store.index["notes"].get("vocabulary") != self._vocabulary:
             raise EpisodicError("The corpus was not loaded with this tokenizer. Use the same one.")

@@ -15,7 +15,7 @@ from episodic.store.format import Store
 from episodic.store.view import View
 
 
-class Shelf(NamedTuple):
+class Lineup(NamedTuple):
     """Classes with their rows, task by task. Where two places are paired, a task is such a pair.
 
     Attributes:
@@ -41,9 +41,6 @@ class Shelf(NamedTuple):
     def is_paired(self) -> bool:
         return self.support_classes is not None
 
-    def name_of(self, store: Store, at: int) -> str:
-        return store.class_names[self.classes[at]]
-
     def class_of_row(self) -> Ints:
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
@@ -54,7 +51,7 @@ class Shelf(NamedTuple):
         return np.stack([as_query, ~(as_query & self.is_paired)])
 
 
-def shelf_for(view: View, split: str, pairing: Pairing | None) -> Shelf:
+def line_up(view: View, split: str, pairing: Pairing | None) -> Lineup:
     store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
     if not len(rows):
         raise SamplingError(
@@ -63,7 +60,7 @@ def shelf_for(view: View, split: str, pairing: Pairing | None) -> Shelf:
         )
     if pairing is None:
         names = [task.name for task in store.tasks]
-        return Shelf(rows, classes, sizes, originals, store.task_of_class[classes], names)
+        return Lineup(rows, classes, sizes, originals, store.task_of_class[classes], names)
 
     query_split = view.split_named(pairing.query_split or split)
     if query_split == split and not pairing.across_languages:
@@ -86,7 +83,7 @@ def shelf_for(view: View, split: str, pairing: Pairing | None) -> Shelf:
             described.append((number, len(own) + len(offered), len(own), len(names), other))
         names.append(" to ".join(dict.fromkeys(store.tasks[n].name for n in (source, target))))
     classes, sizes, for_queries, task_of, support_classes = np.array(described).T.copy()
-    return Shelf(
+    return Lineup(
         np.concatenate(pieces), classes, sizes, for_queries, task_of, names, support_classes
     )
 
