@@ -22,7 +22,7 @@ _GAMMA, _FIRST, _SECOND, _30, _27, _31 = (
 def digest(*values: object) -> str:
     """Return a fingerprint of JSON-like `values`."""
     options = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-    return xxhash.xxh3_128_hexdigest(orjson.dumps(values, option=options))
+    return xxhash.xxh3_128_hexdigest(orjson.dumps(values, default=repr, option=options))
 
 
 def key(*names: object) -> Words:

@@ -81,3 +81,10 @@ def test_freezing_replaces_nothing_else(saved, tmp_path):
     (other := tmp_path / "data.jsonl").write_text("mine")
     with pytest.raises(EpisodicError, match="holds something else"):
         freeze(saved[1], other)
+
+
+def test_a_text_in_two_splits_is_taken_from_the_one_that_was_frozen(tmp_path):
+    corpus = load({"train": rows([3, 3]), "test": rows([3, 3])})
+    episodes = Episodes(corpus, "test", ways=2, shots=1, queries=2, count=3)
+    freeze(episodes, tmp_path / "a.jsonl")
+    assert list(open_frozen(tmp_path / "a.jsonl", corpus)) == list(episodes)

@@ -311,3 +311,9 @@ def test_a_protocol_that_returns_no_counts_is_named(ways, samples):
 
     with pytest.raises(EpisodicError, match=r"Faulty.*: draw_\w+ must return"):
         Episodes(load(rows([3, 3])), protocol=Faulty(ways=2, shots=1, queries=1))[0]
+
+
+def test_groups_cut_a_count_only_when_the_class_runs_out():
+    samples = [{**row, "group": n % 80} for n, row in enumerate(rows([800] * 8))]
+    episodes = Episodes(episodic.load(samples), protocol=Flex(), count=100)
+    assert {len(episode.query) / len(episode.classes) for episode in episodes} == {110}

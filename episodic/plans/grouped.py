@@ -78,6 +78,9 @@ def draw_grouped(table: Table, groups: Groups, wish: Wish, keys: Words) -> tuple
 
         short = got_shots < np.minimum(shots, table.needs[SUPPORT, place])
         short |= got_queries < np.minimum(queries, table.needs[QUERY, place])
+        # Fewer than wished for will do only if the class has no more to offer.
+        has_more = (reach < stop - start).reshape(len(sides), -1).any(0)
+        short |= has_more & ((got_shots < shots) | (got_queries < queries))
         failed = np.bincount(episode, short, episodes)[episode] > 0
         for taken, offset in ((is_query, 0), (is_support, len(wish.episode))):
             taken &= ~failed[way]

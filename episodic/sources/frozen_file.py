@@ -48,13 +48,10 @@ def read_frozen(path: Path) -> tuple[dict[str, Any], list[Entry]]:
             header["checksum"],
         ):
             raise refusal("the file was cut short or edited, and fails its checksum; copy it again")
-        if not (
-            entries
-            and all(map(_is_sound, entries))
-            and _are_texts(
-                [header["about"], header["settings"]["interval"], *header["settings"]["gold_tasks"]]
-            )
-        ):
+        settings = header["settings"]
+        names = [header["about"], settings["interval"], *settings["gold_tasks"]]
+        names += [settings["splits"]["support"], settings["splits"]["query"]]
+        if not (entries and _are_texts(names) and all(map(_is_sound, entries))):
             raise refusal("an episode in the file is malformed")
     except DataError:
         raise
