@@ -155,3 +155,42 @@ def easyfsl(data: Padded, shape: Shape) -> Maker:
             rows.unpack(query, classes)
 
     return make
+
+
+class Indexed(torch.utils.data.Dataset):
+    """Samples that `read(row)` makes when they are asked for."""
+
+    def __init__(self, read: Callable[[int], Any], labels: list[int]) -> None:
+        self.read, self.labels = read, labels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, row: int) -> Any:
+        return self.read(row), self.labels[row]
+
+    def get_labels(self) -> list[int]:
+        return self.labels
+
+
+def learn2learn_images(images: Indexed, shape: Shape) -> Maker:
+    dataset = MetaDataset(images)
+    draw = transforms.FusedNWaysKShots(dataset, n=shape.ways, k=shape.shots + shape.queries)
+    tasks = Taskset(dataset, [draw, transforms.LoadData(dataset)], num_tasks=-1)
+
+    def make(count: int) -> None:
+        for _ in range(count):
+            tasks.sample()  # Not even divided into support and query.
+
+    return make
+
+
+def easyfsl_images(images: Indexed, shape: Shape) -> Maker:
+    sampler = _task_sampler(images, shape)
+
+    def make(count: int) -> None:
+        sampler.n_tasks = count
+        for drawn in sampler:
+            sampler.episodic_collate_fn([images[row] for row in drawn])
+
+    return make

@@ -1,9 +1,7 @@
 """The published protocols beside plain NumPy, and scoring beside the usual loops."""
 
 import itertools
-import os
 import shutil
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import episodic
 from benchmarks import peers, synthetic
-from benchmarks.timing import at_least, at_most, print_table, rates, seconds
+from benchmarks.timing import at_least, at_most, print_table, rates, real_data, seconds
 from episodic import protocols
 from episodic.evaluation import nearest_prototype
 from episodic.exporting import records_of
@@ -214,7 +212,5 @@ def scoring(folder: Path, cache: Path) -> None:
 
 def run(scratch: Path) -> None:
     drawing()
-    if data := os.environ.get("EPISODIC_TEST_DATA"):
-        scoring(Path(data, "protaugment/BANKING77"), scratch / "scoring")
-    else:
-        print("Set EPISODIC_TEST_DATA for the rows that need BANKING77.", file=sys.stderr)
+    if data := real_data("protaugment"):
+        scoring(Path(data, "BANKING77"), scratch / "scoring")

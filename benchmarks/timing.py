@@ -1,7 +1,11 @@
 """Time rivals in turns, so that a busy moment slows them all, and judge ratios."""
 
+import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, count, islice
+from pathlib import Path
 from statistics import median
 
 
@@ -39,3 +43,21 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     print(f"\n{title}\n")
     for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
         print("| " + " | ".join(row) + " |", flush=True)
+
+
+def taking(passes: Callable[[], Iterable[object]], each: int = 1) -> Callable[[int], None]:
+    """Return a rival that takes its items from one pass after another, `each` at a time."""
+    stream = chain.from_iterable(passes() for _ in count())
+
+    def take(items: int) -> None:
+        deque(islice(stream, items // each), 0)
+
+    return take
+
+
+def real_data(name: str) -> Path | None:
+    """Return the folder of a public data set, or say why its rows are left out."""
+    if folder := os.environ.get("EPISODIC_TEST_DATA"):
+        return Path(folder, name)
+    print(f"\nSet EPISODIC_TEST_DATA for the figures on {name}.")
+    return None

@@ -1,9 +1,7 @@
 """What a training run feels: padding, the MAML++ loader, plain batches and waiting for data."""
 
 import itertools
-import os
 import random
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -16,7 +14,7 @@ from transformers import AutoModel, DataCollatorWithPadding
 
 import episodic
 from benchmarks import synthetic
-from benchmarks.timing import at_least, at_most, print_table, rates, seconds
+from benchmarks.timing import at_least, at_most, print_table, rates, real_data, seconds
 from episodic.mamlpp import MetaLearningSystemDataLoader
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -144,10 +142,8 @@ def compared(name, ours, peer_name, peer, target) -> list[str]:
 def run(scratch: Path) -> None:
     synthetic.write_tree(scratch / "tree", 100_000)
     rows = [mamlpp(scratch / "tree"), batches()]
-    if data := os.environ.get("EPISODIC_TEST_DATA"):
-        rows += padding(episodic.load(Path(data, "protaugment/BANKING77/full.jsonl"), MODEL))
-    else:
-        print("Set EPISODIC_TEST_DATA for the rows that need BANKING77.", file=sys.stderr)
+    if data := real_data("protaugment"):
+        rows += padding(episodic.load(Path(data, "BANKING77/full.jsonl"), MODEL))
     print_table(
         f"Training on {DEVICE}", ["", "Ours", "Beside", "Its figure", "Ratio", "Target"], rows
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
-    from episodic import evaluation, mamlpp, protocols
+    from episodic import catalog, continual, evaluation, images, mamlpp, protocols
     from episodic.checking.report import check
     from episodic.embedding import embed
     from episodic.evaluation import compare, evaluate
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from episodic.tensors.episodes import Episode, EpisodeBatch
     from episodic.tensors.in_context import InContext
     from episodic.tensors.samples import Samples
+    from episodic.tensors.transforms import Key
 
 __all__ = [
     "Batches",
@@ -35,19 +36,23 @@ __all__ = [
     "Episodes",
     "EpisodicError",
     "InContext",
+    "Key",
     "Loader",
     "Mix",
     "Samples",
     "SamplingError",
     "apply_by_length",
+    "catalog",
     "check",
     "compare",
+    "continual",
     "embed",
     "evaluate",
     "evaluation",
     "export",
     "finetune_split",
     "freeze",
+    "images",
     "load",
     "mamlpp",
     "masked_words",
@@ -77,6 +82,7 @@ _HOMES = {
     "tensors.episodes": ["Episode", "EpisodeBatch"],
     "tensors.in_context": ["InContext"],
     "tensors.samples": ["Samples"],
+    "tensors.transforms": ["Key"],
 }
 
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+IGNORED = -100  # The label that cross-entropy leaves out.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Axis:
@@ -39,6 +41,7 @@ class Column:
         axis: The dimension that is padded, if any.
         fill: The value of padding.
         served_as: The type of the model input. Without it, the column is only stored.
+        divisor: What stored values are divided by when served, such as 255 for pixels.
         is_extra: Whether it is served beside the model's inputs instead. It then has no axis.
     """
 
@@ -48,6 +51,7 @@ class Column:
     axis: Axis | None = None
     fill: float = 0
     served_as: str | None = None
+    divisor: float = 1
     is_extra: bool = False
 
 

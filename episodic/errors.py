@@ -4,6 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 MOST_LISTED = 20
@@ -66,6 +67,13 @@ def whole_number(name: str, value: Any, *, least: int | None = 0) -> int:
     if least is not None and number < least:
         raise EpisodicError(f"{name} must be at least {least}, not {number}.")
     return number
+
+
+def share(name: str, value: Any) -> float:
+    """Return the argument `name`, or refuse it unless it is a number from 0 to 1."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise EpisodicError(f"{name} must be from 0 to 1, not {value!r}.")
+    return float(value)
 
 
 def one_of(name: str, value: object, choices: Sequence[object]) -> None:

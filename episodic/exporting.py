@@ -12,7 +12,7 @@ from episodic.errors import EpisodicError
 from episodic.names import UNSPLIT
 from episodic.readers.fields import NATIVE_TEXT
 from episodic.readers.layout import AUGMENTED, folder_name
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 
 Record = dict[str, Any]
 
@@ -24,6 +24,7 @@ def export(corpus: Corpus, path: str | os.PathLike[str]) -> None:
 
     Loading the result gives the same episodes.
     """
+    checked_corpus(corpus, "export", "text")
     write_records(records_of(corpus), new_path(path), len(corpus))
 
 

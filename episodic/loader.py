@@ -13,7 +13,9 @@ import torch.distributed
 
 from episodic.errors import EpisodicError, whole_number
 from episodic.sources.contract import Source
+from episodic.sources.transformed import Transformed
 from episodic.tensors.transfer import one_step_ahead
+from episodic.tensors.transforms import Transforms
 from episodic.under_lightning import is_lightning, withheld_state
 
 STATE_FORMAT = 1
@@ -33,6 +35,9 @@ class Cursor(NamedTuple):
     end: int | None
 
 
+# Where the loader stands after a batch, and the batch's indices and epoch in its source.
+_Place = tuple[Cursor, range, int]
+
 _UNUSED = Cursor(epoch=0, consumed=0, end=0)
 
 
@@ -48,6 +53,9 @@ class Loader:
         batch_size: Episodes per step on each rank. Without it, items come one by one, unstacked.
         steps: The most steps in a pass. Without it, a pass lasts as long as the source does.
         device: Where the tensors go. Each batch is copied while the one before is in use.
+        transform: A transform or a list of them, run on the device.
+        augment: Whether random transforms run. By default they do, unless the source's split is
+            one other than `train`.
         rank: This process's rank. The default is that of `torch.distributed` when a pass starts.
         world_size: The number of ranks, with the same default. `1` turns sharding off.
     """
@@ -59,6 +67,8 @@ class Loader:
         *,
         steps: int | None = None,
         device: torch.device | str | int | None = None,
+        transform: Transforms = None,
+        augment: bool | None = None,
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
@@ -70,6 +80,8 @@ class Loader:
             raise EpisodicError(
                 f"{type(source).__name__} serves whole batches already. Leave out batch_size here."
             )
+        if transform is not None or (augment is not None and isinstance(source, Transformed)):
+            source = Transformed(source, transform, augment)
         self.source = source
         self.batch_size = _optional("batch_size", batch_size, least=1)
         self.steps = _optional("steps", steps, least=0)
@@ -109,11 +121,14 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # A generator, so nothing moves until a batch is asked for: frameworks call iter() freely.
-        steps = self._steps(self._start_of_pass())
+        source: Any = self.source
+        finish = source.finish if isinstance(source, Transformed) else None
+        steps = self._steps(source.source if finish else source, self._start_of_pass())
         if self.device and self.device.type != "cpu":
             steps = one_step_ahead(steps, self.device)
-        for self._cursor, batch in steps:
-            self._resuming = False
+        for (cursor, indices, epoch), batch in steps:
+            batch = finish(batch, indices, epoch) if finish else batch
+            self._cursor, self._resuming = cursor, False
             yield batch
 
     def state_dict(self) -> dict[str, int | str | None]:
@@ -133,7 +148,7 @@ class Loader:
             raise EpisodicError(
                 f"This state was saved for another corpus or other settings (fingerprint "
                 f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
-                "samples, tokenizer, split, shape, seed and count, or start afresh."
+                "samples, tokenizer, split, shape, seed, count and transforms, or start afresh."
             )
         self._cursor = Cursor(
             epoch=whole_number("epoch", state["epoch"]),
@@ -160,18 +175,19 @@ class Loader:
         items = self._items_in_pass()
         return Cursor(epoch + (consumed > 0), start, None if items is None else start + items)
 
-    def _steps(self, cursor: Cursor) -> Iterator[tuple[Cursor, Any]]:
+    def _steps(self, source: Source[Any], cursor: Cursor) -> Iterator[tuple[_Place, Any]]:
         """Yield each batch of a pass, with where the loader stands once it is given out."""
         epoch, start, end = cursor
         size, per_rank = self._step_size(), self.batch_size or 1
         # Contiguous parts, so results gathered in rank order are in episode order.
         own = slice(self.rank * per_rank, (self.rank + 1) * per_rank)
-        fetch, stack = self.source.fetch, self.batch_size is not None
+        fetch, stack = source.fetch, self.batch_size is not None
         source_epoch = 0 if self.source.count is None else epoch
         while end is None or start < end:
             step = range(start, start + size if end is None else min(start + size, end))
-            start = step.stop
-            yield Cursor(epoch, start, end), fetch(step[own], source_epoch, step, stack)
+            start, indices = step.stop, step[own]
+            place = Cursor(epoch, start, end), indices, source_epoch
+            yield place, fetch(indices, source_epoch, step, stack)
 
 
 def _optional(name: str, value: object, *, least: int) -> int | None:

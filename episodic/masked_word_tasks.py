@@ -11,7 +11,7 @@ from episodic import rng
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.names import name_of
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.loading import load
 from episodic.store.summary import rows_by_task
 
@@ -46,7 +46,7 @@ def masked_words(
         raise EpisodicError('This tokenizer has no mask token. Choose one, as in mask="___".')
     least = whole_number("min_sentences", min_sentences, least=1)
     most = whole_number("max_sentences", max_sentences, least=least)
-    store = corpus.view.store
+    store = checked_corpus(corpus, "masked_words", "text").view.store
 
     def samples() -> Iterator[dict[str, Any]]:
         found = False

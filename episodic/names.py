@@ -42,6 +42,10 @@ def split_name(value: object) -> str:
     return SPLITS.get(name.lower(), name)
 
 
+def is_held_out(split: str) -> bool:
+    return split not in ("train", UNSPLIT)
+
+
 def split_order(name: str) -> tuple[int, str]:
     return {"train": 0, "val": 1, "test": 2}.get(name, 3), name
 

@@ -47,6 +47,11 @@ def below(random: Words, limits: Ints) -> Ints:
     return (random % limits.view(np.uint64)).view(np.int64)
 
 
+def unit(random: Words) -> NDArray[np.float64]:
+    """Return numbers uniform in [0, 1)."""
+    return (random >> np.uint64(11)) * 2.0**-53
+
+
 def permutation(stream: Words, size: int) -> Ints:
     """Return a uniform order of `size` items."""
     # The words of one stream never repeat, so any sort gives the same order.

@@ -4,6 +4,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from torch.utils._pytree import tree_leaves
 from transformers import AutoTokenizer
 
 import episodic
@@ -78,3 +79,13 @@ def run(*arguments, status=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == status, (done.stdout + done.stderr)[-2000:]
     return done.stdout + (done.stderr if status else "")
+
+
+def whole(corpus, split=None):
+    """All the samples of a split as one batch."""
+    return episodic.Batches(corpus, split, batch_size=len(corpus))[0]
+
+
+def listed(*batches):
+    """The values of batches, without the size of the step that each came in."""
+    return [[tensor.tolist() for tensor in tree_leaves(batch)] for batch in batches]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.helpers import ROOT, SMALL_TOKENIZER
+from tests.image_files import write_cifar
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -14,11 +15,21 @@ def examples(page):
     return re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    """Small stand-ins for the data sets that the manual opens."""
+    root = tmp_path_factory.mktemp("downloads")
+    write_cifar(root / "cifar100/train.bin", 200, 100)
+    write_cifar(root / "cifar100/test.bin", 100, 100, seed=1)
+    return root
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_examples_run(page, demo_tree, tmp_path, monkeypatch):
+def test_examples_run(page, demo_tree, downloads, tmp_path, monkeypatch):
     # What `episodic demo --out demo` leaves.
-    shutil.copytree(demo_tree, tmp_path / "demo/data")
+    shutil.copytree(demo_tree, downloads, tmp_path / "demo/data")
     shutil.copytree(SMALL_TOKENIZER, tmp_path / "demo/tokenizer")
+    (tmp_path / "downloads").symlink_to(downloads)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     for example in examples(page):

@@ -15,8 +15,9 @@ from episodic.encoders.text import NoEncoder
 from episodic.readers.chunks import chunks_of
 from episodic.readers.fields import USUAL_NAMES
 from episodic.readers.files import ReadOptions
-from episodic.readers.inventory import Inventory, take_stock
-from episodic.store.parts import make_part
+from episodic.readers.inventory import Inventory
+from episodic.readers.roots import take_stock
+from episodic.store.parts import make_parts
 from tests.test_formats import FILES
 
 ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
@@ -46,9 +47,9 @@ def test_damaged_files(tmp_path, name):
     path.parent.mkdir(exist_ok=True)
     for _ in range(ROUNDS):
         path.write_bytes(mutated(FILES.get(name, b"some text\n"), dice))
-        files = Inventory(take_stock(tmp_path, OPTIONS, Path()), "utf-8")
+        files = Inventory(take_stock(tmp_path, OPTIONS, None, Path()), "utf-8")
         for chunk in chunks_of([files[0]], OPTIONS):
-            rejections += bool(make_part(chunk.read, NoEncoder(), "skip").rejected)
+            rejections += bool(make_parts(chunk.read, NoEncoder(), "skip")[0].rejected)
     assert rejections > ROUNDS / 20
 
 

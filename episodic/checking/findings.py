@@ -8,10 +8,8 @@ from typing import Literal
 import numpy as np
 
 from episodic.errors import MOST_LISTED
-from episodic.readers.records import place
 from episodic.rng import Ints
 from episodic.store.view import View
-from episodic.tensors.summary import shown_text
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,10 @@ def first_few(examples: Iterable[object]) -> list[str]:
 def described(view: View, rows: Ints) -> str:
     """Return the first text of `rows`, and where the first few of them come from."""
     store, places = view.store, []
-    text = shown_text(store.texts(rows[:1])[0])
+    text = store.captions(rows[:1])[0]
     for row in rows[:3].tolist():
         cell = store.cell(store.arrays["cell"][row])
-        source = place(
-            store.source_files[store.arrays["file"][row]], int(store.arrays["line"][row])
-        )
+        source = store.source_of(row)
         places.append(
             f"{view.splits[view.split_of_row[row]]}, {cell.label or 'no label'} ({source})"
         )

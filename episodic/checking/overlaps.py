@@ -41,11 +41,11 @@ def overlaps(view: View) -> Iterator[Finding]:
     everything = np.ones(len(rows), bool)
     yield from finding(
         "texts-in-two-splits", "error", everything, identity, split,
-        "The same text is in more than one split, so a score on one can come from the other.",
+        "The same sample is in more than one split, so a score on one can come from the other.",
     )  # fmt: skip
     yield from finding(
         "texts-in-two-classes", "error", label >= 0, in_task, label,
-        "The same text has more than one label in a task. Episodes use only one of them.",
+        "The same sample has more than one label in a task. Episodes use only one of them.",
     )  # fmt: skip
     yield from finding(
         "copies-that-differ", "warning", everything,

@@ -55,6 +55,8 @@ def _plots(corpus: Corpus) -> list[str]:
         lengths, limit = store.arrays[FULL_LENGTH][rows], store.longest["tokens"]
         note = " (orange: truncated)" * int(lengths.max() > limit)
         return [*plots, _histogram(f"Samples, by length in tokens{note}", lengths, limit)]
+    if store.kind != "text":
+        return plots
     lengths = store.lengths("text", rows) + store.lengths("text_pair", rows)
     return [*plots, _histogram("Samples, by length in bytes", lengths)]
 

@@ -8,10 +8,10 @@ import numpy as np
 from episodic.checking.findings import Finding, first_few
 from episodic.checking.overlaps import overlaps
 from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
-from episodic.errors import EpisodicError, SamplingError, counted
+from episodic.errors import SamplingError, counted
 from episodic.plans.table import make_table
 from episodic.protocols import Ranges
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.view import View
 
 
@@ -45,8 +45,7 @@ def check(
 
     Given any of `ways`, `shots` and `queries`, it also finds what is too small for that shape.
     """
-    if not isinstance(corpus, Corpus):
-        raise EpisodicError(f"check needs a corpus from episodic.load, not {corpus!r:.80}.")
+    checked_corpus(corpus, "check")
     view = corpus.view
     if altered := view.store.altered_files():
         message = (

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from episodic.cli import caching, checking, demo, evaluating, inspecting, writing
+from episodic.cli import caching, checking, demo, evaluating, inspecting, listing, writing
 from episodic.cli.wording import for_the_shell
 from episodic.errors import EpisodicError, printable
 
@@ -26,6 +26,7 @@ for command in (
     evaluating.freeze,
     writing.teach,
     writing.export,
+    listing.catalog,
     caching.cache,
 ):
     app.command()(command)

@@ -59,7 +59,7 @@ def check(
             print_table("Findings", rows)
         if rates := [[name or "-", f"{rate:.2%}"] for name, rate in report.unknown_rates.items()]:
             print_table("Unknown tokens", [["language", "share"], *rates])
-        if "vocabulary" not in corpus.view.store.index["notes"]:
+        if corpus.view.store.kind == "text" and "vocabulary" not in corpus.notes:
             print("Without --tokenizer, truncation and unknown tokens are not checked.")
         print(f"{printable(repr(corpus)[1:-1])}. {report.verdict}.")
     raise Exit(int(bool(report.findings) if strict else not report.ok))

@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from episodic.atomic import write_whole
-from episodic.errors import EpisodicError, one_of, printable
+from episodic.errors import one_of, printable
 from episodic.evaluation.report import Report
+from episodic.extras import optional
 
 
 def new_figure(path: str | os.PathLike[str]) -> Any:
     """Return an empty figure, or refuse at once if it could not be saved at `path`."""
     one_of("The plot's ending", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise EpisodicError('Plots need matplotlib. In the clone: pip install ".[plot]"') from None
-    return Figure(figsize=(6, 4), dpi=150, layout="constrained")
+    return optional("matplotlib.figure", "plot").Figure((6, 4), dpi=150, layout="constrained")
+
+
+def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
+    figure.savefig(image := BytesIO(), format=Path(path).suffix[1:].lower())
+    write_whole(Path(path), [image.getvalue()])
 
 
 def plot_shots(reports: Mapping[str, Mapping[int, Report]], path: str | os.PathLike[str]) -> None:
@@ -36,5 +38,4 @@ def plot_shots(reports: Mapping[str, Mapping[int, Report]], path: str | os.PathL
     axes.grid(alpha=0.3)
     for text in axes.legend(lines, map(printable, reports)).get_texts():
         text.set_parse_math(False)
-    figure.savefig(image := BytesIO(), format=Path(path).suffix[1:].lower())
-    write_whole(Path(path), [image.getvalue()])
+    save_figure(figure, path)

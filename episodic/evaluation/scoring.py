@@ -17,6 +17,7 @@ from episodic.loader import Loader
 from episodic.sources.base import EpisodeSource
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Transforms
 
 # Its index, accuracy, macro-F1, task, language and digest.
 Scored = tuple[int, float, float, str, str | None, str]
@@ -28,6 +29,7 @@ def evaluate(
     *,
     distributed: bool = False,
     device: Device = None,
+    transform: Transforms = None,
     batch_size: int | None = None,
     interval: Literal["t", "bootstrap"] | None = None,
 ) -> Report:
@@ -39,6 +41,7 @@ def evaluate(
         episodes: Finite episodes, or those of a protocol that says how many it is scored on.
         distributed: Whether the ranks share the work. Each then gets the whole, same report.
         device: Where the episodes go.
+        transform: As for `Loader`. Nothing random in it runs.
         batch_size: If given, `predict` gets an `EpisodeBatch` of so many, and returns
             `[batch, queries, ways]`.
         interval: The kind of 95 % interval. The default is the protocol's, else Student's t.
@@ -49,7 +52,14 @@ def evaluate(
         )
     one_of("interval", kind := interval or episodes.interval, KINDS)
     size = 1 if batch_size is None else batch_size
-    loader = Loader(episodes.finite(), size, device=device, world_size=None if distributed else 1)
+    loader = Loader(
+        episodes.finite(),
+        size,
+        device=device,
+        transform=transform,
+        augment=False,
+        world_size=None if distributed else 1,
+    )
     scored = [row for batch in loader if batch for row in _scored(batch, predict, bool(batch_size))]
     if loader.world_size > 1:
         shares: list[Any] = [None] * loader.world_size

@@ -7,8 +7,6 @@ import numpy as np
 from episodic.errors import SamplingError
 from episodic.rng import Ints, Words, below
 
-IGNORED = -100  # The label that cross-entropy leaves out.
-
 # A shuffle sorts by 26 random bits. Ties are rare, and keep their order.
 SHUFFLE_SPAN = 2**26
 _DROPPED_BITS = np.array(64 - 26, np.uint64)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from episodic import rng
+from episodic.columns import IGNORED
 from episodic.errors import EpisodicError
 from episodic.plans.draws import (
-    IGNORED,
     SHUFFLE_SPAN,
     Draw,
     Lanes,

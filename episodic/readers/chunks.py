@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.files import File, ReadOptions, Row, SourceChangedError
-from episodic.readers.formats import COMPRESSED, reader_for
+from episodic.readers.formats import MANY_SAMPLES, reader_for
 from episodic.readers.layout import PathFields
 from episodic.readers.listing import UNREADABLE
+from episodic.readers.media import Media
 from episodic.readers.records import Records, Rejected
 
 # Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
 CHUNK_FILES = 1000
 CHUNK_ROWS = 4000
 CHUNK_BYTES = 2**20
+# Decoding takes far longer than parsing, and a small file can decode to a lot.
+CHUNK_MEDIA_FILES = 128
+DECODED_BYTES = 2**23
 SLOW_CHUNK_SECONDS = 0.1
 
 _TURN = threading.Lock()
@@ -25,7 +29,7 @@ _TURN = threading.Lock()
 class Chunk(NamedTuple):
     """A picklable call that reads some records, and how many files it finishes."""
 
-    read: Callable[[], Records]
+    read: Callable[[], Iterable[Records]]
     files: int
 
 
@@ -34,8 +38,10 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     small: list[File] = []
     size = 0
     for file in files:
-        is_large = file.size > CHUNK_BYTES or file.name.lower().endswith(COMPRESSED)
-        if small and (is_large or size > CHUNK_BYTES or len(small) == CHUNK_FILES):
+        is_text = file.layout.kind == "text"
+        is_large = (is_text and file.size > CHUNK_BYTES) or file.name.lower().endswith(MANY_SAMPLES)
+        most = CHUNK_FILES if is_text else CHUNK_MEDIA_FILES
+        if small and (is_large or size > CHUNK_BYTES or len(small) == most):
             yield Chunk(partial(_read_files, small, options), len(small))
             small, size = [], 0
         if is_large:
@@ -54,18 +60,23 @@ def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
         rows.append(row)
         if isinstance(values := row[1], dict):
             size += sum([len(value) for value in values.values() if type(value) in (str, list)])
+        elif isinstance(values, Media):
+            size += values.values.nbytes
         if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
             yield Chunk(partial(_records, [(file, rows)], options), 0)
             rows, size = [], 0
     yield Chunk(partial(_records, [(file, rows)], options), 1)
 
 
-def _read_files(files: list[File], options: ReadOptions) -> Records:
+def _read_files(files: list[File], options: ReadOptions) -> Iterable[Records]:
+    records = _records(((file, _rows(file, options)) for file in files), options)
+    if files[0].layout.kind != "text":  # Decoders let go of the interpreter.
+        return records
     # Threads that read cached files at once only fight over the interpreter, so they take turns.
     # A turn that drags on means slow storage, and there waiting side by side pays.
     has_turn = _TURN.acquire(timeout=SLOW_CHUNK_SECONDS)
     try:
-        return _records(((file, _rows(file, options)) for file in files), options)
+        return list(records)
     finally:
         if has_turn:
             _TURN.release()
@@ -75,7 +86,7 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     """Yield a file's rows. Whatever stops the reader becomes a last, bad row."""
     line = 0
     try:
-        for row in reader_for(file.name)(file, options):
+        for row in reader_for(file)(file, options):
             line = row[0]
             yield row
         return
@@ -86,7 +97,7 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     except FileNotFoundError:
         if file.status != UNREADABLE:
             raise SourceChangedError(file.path) from None
-        reason = "it is a link to a file that does not exist"
+        reason = "it, or the file that it links to, does not exist"
     except (EOFError, zlib.error):
         reason = "its compressed data is damaged or cut short; copy it again"
     except OSError as error:
@@ -102,7 +113,9 @@ def _wrong_encoding(file: File) -> str:
     )
 
 
-def _records(files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions) -> Records:
+def _records(
+    files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions
+) -> Iterator[Records]:
     records = Records(options.columns, options.augmented)
     for file, rows in files:
         for line, row, fields in rows:
@@ -115,4 +128,7 @@ def _records(files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions) 
                 records.rejected.append(
                     (file.number, Rejected(file.shown_as, line or None, reason))
                 )
-    return records
+            if records.media_bytes > DECODED_BYTES:
+                yield records
+                records = Records(options.columns, options.augmented)
+    yield records

@@ -1,14 +1,18 @@
 """One file to read, and the contract that the reader of every format meets."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from episodic.errors import DataError
+from episodic.readers.archives import read_member
 from episodic.readers.layout import Layout, PathFields
-from episodic.readers.listing import Status, status_of
+from episodic.readers.listing import Status, status_at, status_of
+from episodic.readers.media import Notes
 
+MAX_MEDIA_BYTES = 2**31
 _READ_BINARY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
@@ -24,12 +28,29 @@ class File(NamedTuple):
     layout: Layout
     encoding: str
     shown_as: str
+    archive: str | None = None
+    notes: Sequence[Notes] = ()
 
     def sample_fields(self) -> PathFields:
         return self.layout.of_sample(self.parts, self.name)
 
     def table_fields(self) -> PathFields:
         return self.layout.of_table(self.parts, self.name)
+
+    def media_fields(self) -> PathFields:
+        if self.notes and not self.layout.pattern:  # Side files know better than folder names.
+            return PathFields(given_split=self.layout.split)
+        return self.sample_fields()
+
+    def read_media(self) -> bytes:
+        """Return the whole of a file of images or sound, which may be in a zip file."""
+        if self.size > MAX_MEDIA_BYTES:
+            raise DataError(f"it is over the limit of {MAX_MEDIA_BYTES >> 30} GiB; split it up")
+        if self.archive is None:
+            return self.read_bytes()
+        if status_at(Path(self.archive))[8:] != self.status[8:]:
+            raise SourceChangedError(self.archive)
+        return read_member(self.archive, self.path, self.status)
 
     def read_bytes(self) -> bytes:
         # Four system calls instead of open()'s eight, which shows with a file per sample.

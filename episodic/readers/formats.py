@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from episodic.errors import DataError
+from episodic.errors import DataError, counted
+from episodic.readers import image_tables, images
 from episodic.readers.arrow import read_parquet
 from episodic.readers.delimited import read_delimited
 from episodic.readers.files import File, Reader, ReadOptions, Row
@@ -12,16 +13,17 @@ from episodic.readers.listing import Folder
 from episodic.readers.text_files import read_text
 from episodic.readers.workbooks import read_workbook
 
+_REMEDIES = {
+    "text": "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "
+    "datasets.load_from_disk(...)",
+    "images": "PNG or JPEG",
+}
 
-def _refuse(file: File, options: ReadOptions) -> Iterator[Row]:
-    raise DataError(
-        "its format is not one that is read; save it as CSV, xlsx, Parquet or JSON Lines, or for "
-        "a saved dataset pass datasets.load_from_disk(...)"
-    )
+
+def refuse(file: File, options: ReadOptions) -> Iterator[Row]:
+    raise DataError(f"its format is not one that is read; save it as {_REMEDIES[file.layout.kind]}")
 
 
-# Data that would be lost without a word if these were ignored like other files.
-UNREAD = (".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst")
 _TEXT_FORMATS: dict[str, Reader] = {
     ".json": read_json,
     ".jsonl": read_json_lines,
@@ -30,15 +32,25 @@ _TEXT_FORMATS: dict[str, Reader] = {
     ".tsv": read_delimited,
     ".txt": read_text,
 }
-READERS: dict[str, Reader] = {
-    **_TEXT_FORMATS,
-    ".parquet": read_parquet,
-    ".xlsx": read_workbook,
-    **dict.fromkeys(UNREAD, _refuse),
-    **{f"{ending}.gz": reader for ending, reader in _TEXT_FORMATS.items()},
+# By kind of sample and by ending. What is refused would otherwise be lost without a word.
+READERS: dict[str, dict[str, Reader]] = {
+    "text": {
+        **_TEXT_FORMATS,
+        ".parquet": read_parquet,
+        ".xlsx": read_workbook,
+        **dict.fromkeys((".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst"), refuse),
+        **{f"{ending}.gz": reader for ending, reader in _TEXT_FORMATS.items()},
+    },
+    "images": {
+        **dict.fromkeys(images.ENDINGS, images.read_image),
+        **image_tables.READERS,
+        **dict.fromkeys((".heic", ".heif", ".avif", ".jxl"), refuse),
+    },
 }
 # A small file of these can hold any number of samples.
-COMPRESSED = (".gz", ".parquet", ".xlsx")
+MANY_SAMPLES = (".gz", ".parquet", ".xlsx", *image_tables.READERS)
+# Beside this many times as many files of another kind, a few files are only notes on them.
+OUTNUMBERED = 10
 
 _NOTES = re.compile(
     r"(readme|licen[cs]e|copying|citation|requirements|labels?|classes)([-_.][\w.-]*)?\.txt"
@@ -46,15 +58,62 @@ _NOTES = re.compile(
 )
 
 
-def reader_for(name: str) -> Reader:
-    name = name.lower()
-    return READERS[name[name.rindex(".", 0, -3 if name.endswith(".gz") else None) :]]
+def reader_for(file: File) -> Reader:
+    name = file.name.lower()
+    for ending, reader in READERS[file.layout.kind].items():
+        if name.endswith(ending):
+            return reader
+    return refuse
 
 
-def data_files(folders: list[Folder], layout: str | None) -> list[Folder]:
-    """Return `folders` with only the files of a format we read, or of the one in `layout`."""
-    named = tuple(ending for ending in READERS if (layout or "").lower().endswith(ending))
-    endings, kept = named or tuple(READERS), []
+def kind_of(name: str) -> str | None:
+    return next((k for k, endings in READERS.items() if name.lower().endswith((*endings,))), None)
+
+
+def data_files(
+    folders: list[Folder], layout: str | None, preferred: str | None
+) -> tuple[str, list[Folder]]:
+    """Return the kind of sample that `folders` hold, and them with only its files."""
+    if layout and (kind := kind_of(layout)):
+        return kind, _only(folders, [e for e in READERS[kind] if layout.lower().endswith(e)])
+    found: dict[str, list[Folder]] = {}
+    for kind in sorted(READERS, key=lambda kind: kind != (preferred or "text")):
+        found[kind] = own = _only(folders, list(READERS[kind]))
+        if own and (kind == preferred or _count(own) == _count(folders)):
+            return kind, own
+
+    weights = {kind: _weight(kind, found) for kind in found}
+    first, second = sorted(weights, key=weights.__getitem__, reverse=True)[:2]
+    if first != "text" and weights[first] < OUTNUMBERED * weights[second]:
+        names = [next(iter(found[kind][0].files)) for kind in (first, second)]
+        raise DataError(
+            f"The folder holds both {first} ({counted(_count(found[first]), 'file')}, such as "
+            f"{names[0]!r}) and {second} (such as {names[1]!r}). Say which are the samples, as in "
+            f'layout="{{label}}/*.{names[0].rpartition(".")[2]}", or move the others away.'
+        )
+    return first, found[first]
+
+
+def _weight(kind: str, found: dict[str, list[Folder]]) -> int:
+    """Return how strongly the files of a kind suggest that they are the samples."""
+    if kind != "text":
+        names = (name.lower() for folder in found[kind] for name in folder.files)
+        return sum(1000 if name.endswith(MANY_SAMPLES) else 1 for name in names)
+    # A .txt file at the top, or beside images or sound, is a list, a caption or a transcript.
+    shared = {folder.path for other in found.keys() - {"text"} for folder in found[other]}
+    return sum(
+        not name.lower().endswith(".txt") or (bool(folder.parts) and folder.path not in shared)
+        for folder in found["text"]
+        for name in folder.files
+    )
+
+
+def _count(folders: list[Folder]) -> int:
+    return sum(len(folder.files) for folder in folders)
+
+
+def _only(folders: list[Folder], wanted: list[str]) -> list[Folder]:
+    endings, kept = tuple(wanted), []
     for folder in folders:
         files = {n: status for n, status in folder.files.items() if n.lower().endswith(endings)}
         for ending in (".txt", ".json"):

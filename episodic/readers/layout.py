@@ -18,7 +18,7 @@ PATH_FIELDS = ("split", "teacher", "language", "label", "group")
 NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
-_SYNONYMS = {"class": "label", "lang": "language"}
+_SYNONYMS = {"class": "label", "lang": "language", "domain": "language"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
 SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
@@ -65,26 +65,33 @@ class Layout(NamedTuple):
     """The meaning of the paths below one root.
 
     Attributes:
+        kind: What its samples are: text, images, audio or features.
         pattern: The user's `layout=`, if any.
         split: The split that the user gave the whole root, if any.
         depth: How many folders deep most files lie.
         common: How many leading folders all files share. They tell no files apart.
         alone: Whether the root is a single file, whose name then says nothing.
-        split_folders: Whether every top folder is named like a split.
+        split_levels: The depths at which every folder is named like a split.
         split_words: Whether some file or folder has the name of a split in it.
     """
 
+    kind: str
     pattern: str | None
     split: str | None
     depth: int
     common: int
     alone: bool
-    split_folders: bool
+    split_levels: tuple[int, ...]
     split_words: bool
 
     @classmethod
     def of(
-        cls, folders: Sequence[Folder], pattern: str | None, split: str | None, alone: bool
+        cls,
+        folders: Sequence[Folder],
+        kind: str,
+        pattern: str | None,
+        split: str | None,
+        alone: bool,
     ) -> "Layout":
         depths: Counter[int] = Counter()
         for folder in folders:
@@ -93,13 +100,19 @@ class Layout(NamedTuple):
         levels = zip(*(folder.parts for folder in folders), strict=False)
         shared = [len(set(level)) == 1 for level in levels]
         paths = ("/".join((*folder.parts, *folder.files)).lower() for folder in folders)
+        depth = max(depths, key=lambda depth: (depths[depth], depth), default=1)
         return cls(
+            kind=kind,
             pattern=pattern,
             split=split,
-            depth=max(depths, key=lambda depth: (depths[depth], depth), default=1),
+            depth=depth,
             common=[*shared, False].index(False),
             alone=alone,
-            split_folders=all(f.parts[0].lower() in SPLITS for f in folders if f.parts),
+            split_levels=tuple(
+                level
+                for level in range(depth)
+                if all(f.parts[level].lower() in SPLITS for f in folders if len(f.parts) > level)
+            ),
             split_words=not alone and any(map(SPLIT_WORD.search, paths)),
         )
 
@@ -173,8 +186,11 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
             "deep; move it into a class folder or out of the corpus"
         )
     fields: dict[str, Any] = {"augmented": augmented}
+    if layout.kind != "text":
+        fields |= _nested_class(levels, layout)
+        return PathFields(tuple(fields.items()), given_split=layout.split)
     # With two levels the first can only be a split, but one level could be a class named "train".
-    is_split = layout.split_folders or (len(levels) == 2 and levels[0].lower() in SPLITS)
+    is_split = 0 in layout.split_levels or (len(levels) == 2 and levels[0].lower() in SPLITS)
     if len(levels) == 4 or (levels and is_split):
         fields["split"], levels = _name_in(levels[0]), levels[1:]
     meanings = {0: (), 1: ("label",), 3: ("teacher", "language", "label")}.get(len(levels))
@@ -185,6 +201,20 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
         )
     fields.update(zip(meanings, map(_name_in, levels), strict=True))
     return PathFields(tuple(fields.items()), given_split=layout.split)
+
+
+def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | None]:
+    """Return the split, and the class, which may take several levels as in Greek/character01."""
+    split = None
+    if layout.split_levels:
+        at = layout.split_levels[0]
+        split, levels = levels[at], levels[at + 1 :] or levels[layout.common : at]
+    elif unclear := [level for level in levels[:-1] if level.lower() in SPLITS]:
+        raise DataError(
+            f"its folder {unclear[0]!r} is named like a split, and others beside it are not; say "
+            'what they are, as in layout="{split}/{label}/*"'
+        )
+    return {"split": split, "label": "/".join(_name_in(level) or "" for level in levels)}
 
 
 @cache

@@ -6,25 +6,48 @@ This is all the work that reopening an unchanged corpus does, so it stays close 
 import os
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from episodic.errors import DataError
+from episodic.readers.media import Notes
 
 # Size, modification time, change time and inode, packed. The last two reveal a file that was
 # replaced by a tool that restores modification times.
 Status = bytes
 STATUS = struct.Struct("<qqqQ")
 UNREADABLE = bytes(STATUS.size)
+HIDDEN = (".", "~$", "__MACOSX")
 
 
 class Folder(NamedTuple):
-    """The files directly in one folder, which lies at `parts` below the path given."""
+    """The files directly in one folder, which lies at `parts` below the path given.
+
+    Attributes:
+        archive: The zip file that it is in, if any.
+        notes: By file name, what side files say of each sample in that file.
+    """
 
     path: str
     parts: tuple[str, ...]
     files: dict[str, Status]
+    archive: str | None = None
+    notes: Mapping[str, Sequence[Notes]] = MappingProxyType({})
+
+    def notes_stamp(self, name: str) -> bytes:
+        """Return bytes that change with a file's notes, and with any file that those name."""
+        notes = self.notes.get(name, ())
+        paths = [value for own in notes for value in own.values() if isinstance(value, Path)]
+        return ascii(notes).encode() + b"".join(map(status_at, paths))
+
+
+def status_at(path: Path) -> Status:
+    try:
+        return status_of(path.stat())
+    except (OSError, ValueError):
+        return UNREADABLE
 
 
 def status_of(found: os.stat_result) -> Status:
@@ -54,7 +77,7 @@ def _walk(path: str, parts: tuple[str, ...], ancestors: frozenset[str]) -> Itera
     with os.scandir(path) as entries:
         for entry in entries:
             name = entry.name
-            if name.startswith((".", "~$", "__MACOSX")):
+            if name.startswith(HIDDEN):
                 continue
             if entry.is_file():
                 files[name] = status_of(entry.stat())

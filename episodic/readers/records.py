@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,9 +12,10 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.names import UNSPLIT, name_of, natural_order, split_name
+from episodic.names import UNSPLIT, is_held_out, name_of, natural_order, split_name
 from episodic.readers.fields import NATIVE_TEXT, Chosen, Keys, find_keys
 from episodic.readers.layout import PathFields
+from episodic.readers.media import Media
 
 MAX_SAMPLE_BYTES = 8 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sample; split it up"
@@ -25,7 +26,7 @@ Form = int | tuple[str, ...]
 # What a record has. `cell` numbers the cells of its chunk, and `file` the files of the corpus.
 FIELDS = (
     *("text", "text_pair", "identity", "cell", "group", "id"),
-    *("vector", "augmented", "file", "line"),
+    *("vector", "augmented", "file", "line", "media"),
 )
 _HAS_LINES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
@@ -73,6 +74,7 @@ class Records:
     items: list[tuple[Any, ...]] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
     rejected: list[tuple[int, Rejected]] = field(default_factory=list)
+    media_bytes: int = 0
     # Rows repeat the same columns and the same few names, so each is worked out once.
     _keys: dict[object, tuple[Keys, dict[str, Any]]] = field(default_factory=dict)
     _cell_numbers: dict[object, int] = field(default_factory=dict)
@@ -87,6 +89,8 @@ class Records:
     def add(self, row: object, path_fields: PathFields, file: int, line: int) -> None:
         """Add a row, or raise `DataError` with what is wrong with it."""
         if not isinstance(row, dict):
+            if isinstance(row, Media):
+                return self._add_media(row, path_fields, file, line)
             raise DataError(f"a sample must be an object with a text, not {_kind(row)}")
         known = self._keys.get(signature := (path_fields, *row))
         if known is None:
@@ -123,13 +127,39 @@ class Records:
             split = _agreed_split(split, path_fields.given_split)
             cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
             self.cells.append(Cell(split, teacher, language, name, form))
-        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
+        if augmented and is_held_out(self.cells[cell].split):
             return
         identity, given_id = xxh3_64_intdigest(content), get(keys.id)
         given_id = "" if given_id is None else str(given_id)
         self.items.append(
-            (text, pair, identity, cell, group, given_id, vector, bool(augmented), file, line)
+            (text, pair, identity, cell, group, given_id, vector, bool(augmented), file, line, None)
         )
+
+    def _add_media(self, media: Media, path_fields: PathFields, file: int, line: int) -> None:
+        said = {**dict(path_fields.implied), **media.notes, **dict(path_fields.fixed)}
+        names = said.get("split"), said.get("teacher"), said.get("language"), said.get("label")
+        if (cell := self._cell_numbers.get((path_fields, names))) is None:
+            split, teacher, language, label = (_name("path", name) for name in names)
+            split = _agreed_split(split, path_fields.given_split)
+            cell = self._cell_numbers[path_fields, names] = len(self.cells)
+            self.cells.append(Cell(split, teacher, language, label, 0))
+        augmented = bool(said.get("augmented"))
+        if augmented and is_held_out(self.cells[cell].split):
+            return
+        # Where the speaker is the class, one speaker has to be on both sides of an episode.
+        group = _name("group", said.get("group")) or ""
+        group = "" if group == self.cells[cell].label else group
+        text, identity = said.get("text", ""), media.identity()
+        self.items.append(
+            (text, None, identity, cell, group, "", b"", augmented, file, line, media)
+        )
+        self.media_bytes += media.values.nbytes
+
+    def training(self) -> "Records":
+        """Return the records of the split `train`."""
+        cell = FIELDS.index("cell")
+        items = [item for item in self.items if self.cells[item[cell]].split == "train"]
+        return replace(self, items=items)
 
 
 def _agreed_split(found: str | None, given: str | None) -> str:

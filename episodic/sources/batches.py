@@ -11,11 +11,13 @@ import numpy as np
 import xxhash
 
 from episodic import rng
-from episodic.errors import EpisodicError, listed, whole_number
-from episodic.plans.draws import IGNORED, Draw, Slots
+from episodic.columns import IGNORED
+from episodic.errors import whole_number
+from episodic.plans.draws import Draw, Slots
 from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
+from episodic.store.labels import Labels
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
 from episodic.tensors.samples import Samples
@@ -46,6 +48,7 @@ class Batches:
         seed: Chooses the orders.
         task: Serves only this task.
         drop_last: Whether to leave out a last batch, or a last step of all ranks, that is not full.
+        pad_last: Whether to fill up such a batch instead. `valid` then marks the real rows.
         pad_to: Widths are rounded up to a multiple of this.
     """
 
@@ -61,22 +64,23 @@ class Batches:
         seed: int = 0,
         task: str | None = None,
         drop_last: bool = False,
+        pad_last: bool = False,
         pad_to: int | None = None,
     ) -> None:
-        if not isinstance(corpus, Corpus):
-            raise EpisodicError(f"Batches needs a corpus from episodic.load, not {corpus!r:.80}.")
+        checked_corpus(corpus, "Batches")
         self.split = corpus.view.split_named(split)
         self.corpus = corpus if task is None else corpus.select(split=self.split, task=task)
         self.batch_size = whole_number("batch_size", batch_size, least=1)
         self.seed = whole_number("seed", seed, least=None)
         self.shuffle, self.drop_last = bool(shuffle), drop_last
+        self.pad_last = pad_last
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._passes = 0
         self._prepare()
-        if self._classes is None:
+        if not self._labels.agree:
             warnings.warn(
-                f"The tasks {listed(self.corpus.tasks(self.split))} number their classes "
-                "differently, so a label's meaning depends on its row. Pass task= to serve one.",
+                f"{self._labels.disagreement}, so a label's meaning depends on its row. "
+                "Pass task= to serve one.",
                 stacklevel=2,
             )
 
@@ -88,24 +92,16 @@ class Batches:
         self.count = whole + (rest > 0 and not self.drop_last)
         self._served = min(self.count * self.batch_size, len(self._rows))
 
-        tasks = np.unique(store.cells["task"][self.corpus.view.cell_counts(self.split) > 0])
-        numberings = [store.tasks[task].numbered for task in tasks]
-        longest = max(numberings, key=len)
-        self._classes = longest if all(n == longest[: len(n)] for n in numberings) else None
-        self._ways = np.zeros(len(store.tasks), np.int64)
-        self._ways[tasks] = [max(len(store.tasks[t].numbered), store.tasks[t].width) for t in tasks]
-        self._label_of_cell = np.r_[store.class_numbers, IGNORED][store.cells["class"]]
+        self._labels = labels = Labels(self.corpus.view, self.split)
         self._gather = Gather(store, self._pad_to)
         self._logits = TeacherLogits(store, np.zeros(len(store.tasks), bool))
-        self._about = self._gather.about(int(self._ways.max()), self._logits.why_not(tasks))
+        self._about = self._gather.about(labels.count, self._logits.why_not(labels.tasks))
         self._epoch: _Epoch | None = None
 
     @property
     def classes(self) -> list[str | None]:
         """The name of each label, and so the size of a head. A column no sample names is None."""
-        if self._classes is None:
-            raise EpisodicError("The tasks have different classes. Pass task= to serve one.")
-        return list(self._classes)
+        return self._labels.names()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -152,7 +148,12 @@ class Batches:
         planned, place = current.ahead.find(index, 1, partial(self._plan, current.order))
         rows = min(step.stop * self.batch_size, self._served) - step.start * self.batch_size
         about = self._gather.about(self._about.ways, self._about.no_logits, rows)
-        return planned.block.one(place, about)
+        batch = planned.block.one(place, about)
+        if self.pad_last and len(batch) < self.batch_size:
+            real = len(batch)
+            batch = self.gather(np.r_[batch.sample_ids, [self._rows[0]] * (self.batch_size - real)])
+            batch.labels[real:], batch.sample_ids[real:] = IGNORED, -1
+        return batch
 
     def _alone(self, index: int, epoch: int) -> Samples:
         return self.fetch(range(index, index + 1), epoch, range(index, index + 1), False)
@@ -167,10 +168,15 @@ class Batches:
     def _block(self, rows: Ints, offsets: Ints) -> Block:
         store = self.corpus.view.store
         cells = store.arrays["cell"].take(rows)
-        labels, logits = self._label_of_cell.take(cells), None
+        labels, logits = self._labels.of_cell.take(cells), None
         if store.has_teacher and not self._about.no_logits:
-            tasks, numbers = store.cells["task"].take(cells), np.arange(self._about.ways)
-            columns = np.where(numbers < self._ways[tasks, None], numbers, -1)
+            tasks, numbers = (
+                store.cells["task"].take(cells),
+                np.arange(self._about.ways) - self._labels.first,
+            )
+            columns = np.where(
+                (numbers >= 0) & (numbers < self._labels.widths[tasks, None]), numbers, -1
+            )
             # Tasks may mix within a batch, so each row is a segment of its own here.
             logits = self._logits.of(Draw(rows, labels, np.arange(len(rows) + 1)), tasks, columns)
         return Block(self._gather, Draw(rows, labels, offsets), logits)
@@ -183,6 +189,7 @@ class Batches:
             "seed",
             "shuffle",
             "drop_last",
+            "pad_last",
             "_pad_to",
             "_passes",
         ]

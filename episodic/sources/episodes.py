@@ -16,7 +16,7 @@ from episodic.protocols import Fixed, Protocol, Ranges, Span
 from episodic.rng import digest
 from episodic.sources.base import PlannedEpisodes
 from episodic.sources.episode_blocks import Maker
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.selecting import names_in
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
@@ -64,8 +64,7 @@ class Episodes(PlannedEpisodes):
         small: Literal["raise", "skip"] = "raise",
         pad_to: int | None = None,
     ) -> None:
-        if not isinstance(corpus, Corpus):
-            raise EpisodicError(f"Episodes needs a corpus from episodic.load, not {corpus!r:.80}.")
+        checked_corpus(corpus, "Episodes")
         if protocol is None and not (ways is None or shots is None or queries is None):
             protocol = Ranges(ways=ways, shots=shots, queries=queries)
         elif protocol is None or (ways, shots, queries) != (None, None, None):
@@ -103,6 +102,11 @@ class Episodes(PlannedEpisodes):
             logits=TeacherLogits(store, named) if store.has_teacher else None,
             is_gold=is_gold.tolist(),
         )
+
+    @property
+    def split(self) -> str:
+        """The split that the queries come from."""
+        return self.options.query_split(self.corpus.view)
 
     @property
     def skipped(self) -> list[Skipped]:

@@ -16,7 +16,7 @@ from episodic.sources.episode_blocks import Maker
 from episodic.sources.episodes import Episodes
 from episodic.sources.frozen_file import Entry, read_frozen, write_frozen
 from episodic.sources.frozen_plan import FrozenPlan
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.teacher import Kind
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
@@ -64,8 +64,7 @@ def open_frozen(
     The corpus may have any format, order, splits and tokenizer. If it lacks a sample or has it
     under another class, the `DataError` names each, and lists all in its `problems`.
     """
-    if not isinstance(corpus, Corpus):
-        raise EpisodicError(f"open_frozen needs a corpus from episodic.load, not {corpus!r:.80}.")
+    checked_corpus(corpus, "open_frozen")
     header, entries = read_frozen(Path(path))
     plan = FrozenPlan(corpus.view, entries, header["settings"]["splits"], os.fspath(path))
     return Frozen(corpus, header, plan, pad_to)
@@ -79,6 +78,7 @@ class Frozen(PlannedEpisodes):
     ) -> None:
         self.corpus, self.count, self._header, self._plan = corpus, header["episodes"], header, plan
         self.gold_tasks: list[str] = header["settings"]["gold_tasks"]
+        self.split: str = header["settings"]["splits"]["query"]
         self.interval = header["settings"]["interval"]
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()

@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 
 from episodic.atomic import write_whole
+from episodic.columns import IGNORED
 from episodic.errors import DataError, EpisodicError
-from episodic.plans.draws import IGNORED
 
 Entry = dict[str, Any]
 

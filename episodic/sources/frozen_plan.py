@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from episodic.columns import IGNORED
 from episodic.errors import DataError, bulleted, counted
-from episodic.plans.draws import IGNORED, Draw, Slots
+from episodic.plans.draws import Draw, Slots
 from episodic.plans.episodes import EpisodeDraw
 from episodic.rng import Ints
 from episodic.sources.frozen_file import Entry

@@ -8,6 +8,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.errors import EpisodicError, whole_number
+from episodic.names import is_held_out
 from episodic.plans.weights import running_total
 from episodic.sources.base import EpisodeSource
 from episodic.sources.episodes import Episodes
@@ -57,6 +58,8 @@ class Mix(EpisodeSource):
                 "The corpora have different tokenizers or columns. Load them alike."
             )
         self.count = None if count is None else whole_number("count", count)
+        # It is augmented only if all of its sources would be.
+        self.split = max((source.split for source in self.sources), key=is_held_out)
         self._stream = rng.key("mix", whole_number("seed", seed, least=None))
         self._ends = running_total(shares, shares.max())[1:]
         self._has_teacher = any(store.has_teacher for store in stores)

@@ -5,23 +5,23 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from episodic.encoders.contract import Encoder
+from episodic.encoders.contract import RefitError
 from episodic.errors import DataError, bulleted, counted
 from episodic.progress import progress_bar
 from episodic.readers.chunks import chunks_of
 from episodic.readers.files import ReadOptions, SourceChangedError
 from episodic.readers.inventory import Inventory
-from episodic.readers.records import Rejected
+from episodic.readers.records import Records, Rejected
 from episodic.rng import Words
 from episodic.store.format import Store
-from episodic.store.parts import BOOKKEEPING, Part, make_part
+from episodic.store.parts import BOOKKEEPING, Part, make_parts
 from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
 from episodic.store.writer import Writer
@@ -38,7 +38,7 @@ class Recipe:
 
     reading: ReadOptions
     teacher: TeacherOptions
-    encoder: Encoder
+    encoder: Any  # An `Encoder`, or before the build an `Unfitted` one.
     on_error: str
 
     def settings(self) -> dict[str, object]:
@@ -68,6 +68,45 @@ def build(
 ) -> None:
     """Write the store of `files` into the empty `folder`, copying what it can from `former`."""
     files.wait_for_clock()
+    try:
+        if hasattr(recipe.encoder, "fit"):
+            recipe = replace(recipe, encoder=recipe.encoder.fit(_good_records(files, recipe)))
+        while True:
+            try:
+                return _write(folder, files, recipe, former, about, crew)
+            except RefitError as refit:
+                recipe = replace(recipe, encoder=refit.args[0])
+                for draft in folder.iterdir():
+                    draft.unlink()
+    except SourceChangedError as error:
+        raise DataError(
+            f"{str(error)!r} changed while it was being read. Load again once nothing writes to it."
+        ) from None
+
+
+def _good_records(files: Inventory, recipe: Recipe) -> Iterator[Records]:
+    """Yield the chunks that have samples, for an encoder to fit."""
+    rejected: list[tuple[int, Rejected]] = []
+    good = 0
+    for chunk in chunks_of(map(files.__getitem__, range(len(files))), recipe.reading):
+        for records in chunk.read():
+            rejected += records.rejected
+            good += len(records)
+            if records:
+                yield records
+    _refuse(rejected, recipe.on_error, good)
+
+
+def _write(
+    folder: Path,
+    files: Inventory,
+    recipe: Recipe,
+    former: Store | None,
+    about: dict[str, object],
+    crew: Crew,
+) -> None:
+    if former and former.index["settings"]["encoder"] != recipe.encoder.fingerprint:
+        former = None  # It was fitted to other data.
     writer, stamps = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns]), files.stamps()
     rejected: list[tuple[int, Rejected]] = []
     with ExitStack() as stack:
@@ -76,9 +115,10 @@ def build(
         executor = crew.executor or stack.enter_context(ThreadPoolExecutor(workers))
         bar = stack.enter_context(progress_bar("Indexing", len(files), "files", crew.progress))
         work = _work(files, stamps, recipe, former, executor)
-        for finished, part in stack.enter_context(closing(_in_order(work, 2 * workers))):
-            rejected += part.rejected
-            writer.append(part)
+        for finished, parts in stack.enter_context(closing(_in_order(work, 2 * workers))):
+            for part in parts:
+                rejected += part.rejected
+                writer.append(part)
             bar.set_postfix_str(counted(writer.size, "sample"), refresh=False)
             bar.update(finished)
 
@@ -113,37 +153,33 @@ def build(
 
 def _work(
     files: Inventory, stamps: Words, recipe: Recipe, former: Store | None, executor: Executor
-) -> Iterator[tuple[int, Future[Part]]]:
+) -> Iterator[tuple[int, Future[list[Part]]]]:
     """Start on each part in turn, and say how many files it finishes."""
     for numbers, copies in stretches(stamps, former):
         if copies is None:
             for chunk in chunks_of(map(files.__getitem__, numbers), recipe.reading):
                 yield (
                     chunk.files,
-                    executor.submit(make_part, chunk.read, recipe.encoder, recipe.on_error),
+                    executor.submit(make_parts, chunk.read, recipe.encoder, recipe.on_error),
                 )
             continue
         for count, part in enumerate(copies):
-            copied: Future[Part] = Future()
-            copied.set_result(part)
+            copied: Future[list[Part]] = Future()
+            copied.set_result([part])
             yield 0 if count else len(numbers), copied
 
 
 def _in_order(
-    work: Iterator[tuple[int, Future[Part]]], ahead: int
-) -> Generator[tuple[int, Part], None, None]:
+    work: Iterator[tuple[int, Future[list[Part]]]], ahead: int
+) -> Generator[tuple[int, list[Part]], None, None]:
     """Yield the parts in order. Only a few are under way at once, which bounds memory."""
-    pending: deque[tuple[int, Future[Part]]] = deque()
+    pending: deque[tuple[int, Future[list[Part]]]] = deque()
     try:
         pending.extend(islice(work, ahead))
         while pending:
             finished, future = pending.popleft()
             yield finished, future.result()
             pending.extend(islice(work, 1))
-    except SourceChangedError as error:
-        raise DataError(
-            f"{str(error)!r} changed while it was being read. Load again once nothing writes to it."
-        ) from None
     finally:
         for _, future in pending:
             future.cancel()

@@ -20,7 +20,7 @@ from episodic.store.saving import save_view
 from episodic.store.selecting import names_in, renamed, selected
 from episodic.store.splitting import WAYS_TO_SPLIT, divided, warn_of_divided_groups
 from episodic.store.summary import task_table
-from episodic.store.view import View
+from episodic.store.view import HIDDEN, View
 
 Share = float | Iterable[str | int] | os.PathLike[str] | None
 
@@ -65,6 +65,11 @@ class Corpus:
     def rejected(self) -> list[Rejected]:
         """The `file`, `line` and `reason` of everything that `on_error="skip"` left out."""
         return list(self.view.store.rejected)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What the encoder recorded, such as the `sample_rate` of sound."""
+        return dict(self.view.store.index["notes"])
 
     def tasks(self, split: str | None = None) -> list[str]:
         """Return the names of the tasks in `split`, or in any."""
@@ -124,6 +129,18 @@ class Corpus:
         """
         wanted = {field: names_in(field, values) for field, values in field_values.items()}
         return Corpus(self.view.then(partial(selected, wanted=wanted)))
+
+    def take(self, sample_ids: Any) -> "Corpus":
+        """Return only these samples, each once and in its own split."""
+        rows = self.checked_ids(sample_ids)
+        if not len(rows):
+            raise EpisodicError("A corpus cannot be empty. Take at least one sample.")
+        if absent := rows[self.view.split_of_row[rows] == HIDDEN].tolist():
+            raise EpisodicError(
+                f"The samples {listed(absent)} are not in this corpus. Take them from the one "
+                "that it was selected from."
+            )
+        return Corpus(self.view.then(partial(View.only, rows=rows)))
 
     def split(
         self,
@@ -186,6 +203,15 @@ def _names(by: str, share: Any) -> list[str]:
             raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
         share = [line for line in lines if line.strip()]
     return names_in(by, share)
+
+
+def checked_corpus(value: object, user: str, kind: str | None = None) -> Corpus:
+    """Return `value`, or refuse it unless it is a corpus, and one of `kind` if that is given."""
+    if not isinstance(value, Corpus):
+        raise EpisodicError(f"{user} needs a corpus from episodic.load, not {value!r:.80}.")
+    if kind not in (None, held := value.view.store.kind):
+        raise EpisodicError(f"{user} needs a corpus of {kind}, and this one holds {held}.")
+    return value
 
 
 def open_store(path: str | os.PathLike[str]) -> Corpus:

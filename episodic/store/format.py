@@ -2,14 +2,15 @@
 
 import json
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from episodic.columns import Array, Axis, Ragged
-from episodic.readers.records import Cell, Rejected
+from episodic.readers.records import Cell, Rejected, place
 from episodic.rng import Ints, digest
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows
@@ -33,6 +34,20 @@ def runs(rows: Ints) -> tuple[Ints, Ints]:
     return np.r_[rows[:1], rows[breaks + 1]], np.r_[rows[breaks], rows[-1:]] + 1
 
 
+class Serving(NamedTuple):
+    """How a corpus serves its samples differently from how they are stored.
+
+    Attributes:
+        first_label: What is added to the class numbers of batches.
+        label_count: How many labels there are, if more than its own.
+        adjustments: Picklable functions of the gathered inputs, each named by its `repr`.
+    """
+
+    first_label: int = 0
+    label_count: int = 0
+    adjustments: tuple[Callable[[dict[str, Any]], dict[str, Any]], ...] = ()
+
+
 class Store(Mapped):
     """A built corpus on disk.
 
@@ -48,20 +63,32 @@ class Store(Mapped):
             name: np.array(values, np.int64) for name, values in index["cells"].items()
         }
         self.longest: dict[str, int] = index["longest"]
-        self._parts: tuple[Store, Mapped] | None = None
+        self.kind: str = index["kind"]
+        self.serving = Serving()
+        self._made_by: tuple[Any, ...] | None = None
 
     def with_columns(self, added: Mapped) -> "Store":
         """Return this store with further columns, which replace any of the same name."""
-        vars(both := object.__new__(Store)).update(vars(self))
-        # Holding both parts also holds their locks.
-        both.arrays, both._parts = {**self.arrays, **added.arrays}, (self, added)
+        both = self._variant(Store.with_columns, added, added.index["settings"])
+        both.arrays = {**self.arrays, **added.arrays}
         both.columns = [c for c in self.columns if c.name not in added.arrays] + added.columns
-        encoder = digest(self.index["settings"]["encoder"], added.index["settings"])
-        both.index = {**self.index, "settings": {**self.index["settings"], "encoder": encoder}}
         return both
 
+    def served(self, serving: Serving) -> "Store":
+        """Return this store as `serving` has it. Nothing is read or copied."""
+        variant = self._variant(Store.served, serving, repr(serving))
+        variant.serving = serving
+        return variant
+
+    def _variant(self, method: object, argument: object, settings: object) -> "Store":
+        vars(variant := object.__new__(Store)).update(vars(self))
+        variant._made_by = method, (self, argument)  # Holding the parts also holds their locks.
+        encoder = digest(self.index["settings"]["encoder"], settings)
+        variant.index = {**self.index, "settings": {**self.index["settings"], "encoder": encoder}}
+        return variant
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return (Store.with_columns, self._parts) if self._parts else super().__reduce__()
+        return self._made_by or super().__reduce__()
 
     @property
     def has_teacher(self) -> bool:
@@ -106,6 +133,16 @@ class Store(Mapped):
     def texts(self, rows: Ints) -> list[str | tuple[str, str]]:
         both = zip(self.strings("text", rows), self.strings("text_pair", rows), strict=True)
         return [(text, pair) if pair else text for text, pair in both]
+
+    def captions(self, rows: Ints) -> list[str]:
+        """Return what shows each sample to a reader: its text, or else where it came from."""
+        texts = (
+            text if isinstance(text, str) else " [SEP] ".join(text) for text in self.texts(rows)
+        )
+        return [text or self.source_of(row) for text, row in zip(texts, rows.tolist(), strict=True)]
+
+    def source_of(self, row: int) -> str:
+        return place(self.source_files[self.arrays["file"][row]], int(self.arrays["line"][row]))
 
     def lengths(self, axis: str, rows: Ints) -> Ints:
         offsets = self.arrays[f"{axis}.offsets"]

@@ -3,19 +3,21 @@
 import codecs
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from episodic.encoders.contract import Encoder
+from episodic.encoders.contract import Encoder, Unfitted
+from episodic.encoders.pixels import Pixels
 from episodic.encoders.text import NoEncoder, TextEncoder
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
 from episodic.names import name_of
 from episodic.readers.fields import Chosen, check_mapping
 from episodic.readers.files import ReadOptions
-from episodic.readers.inventory import Data, Inventory, Root, take_stock
+from episodic.readers.inventory import Inventory
+from episodic.readers.roots import Data, Root, take_stock
 from episodic.rng import digest
 from episodic.store.build import Crew, Recipe, build
 from episodic.store.cache import cache_folder, open_or_build
@@ -23,6 +25,8 @@ from episodic.store.corpus import Corpus
 from episodic.store.format import Store, is_store
 from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
+
+_PLAIN: dict[str, Callable[[], Any]] = {"text": NoEncoder, "images": Pixels}
 
 
 def load(
@@ -32,7 +36,7 @@ def load(
     max_length: int | None = 128,
     columns: Chosen | None = None,
     layout: str | None = None,
-    encoder: Encoder | None = None,
+    encoder: Encoder | Unfitted | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     on_error: Literal["raise", "skip"] = "raise",
     teacher_classes: Mapping[str, Sequence[str]] | None = None,
@@ -87,10 +91,17 @@ def load(
     cache = cache_folder(cache_dir)
 
     with TemporaryDirectory(prefix="episodic-") as scratch:
-        roots = take_stock(data, reading, Path(scratch))
+        wanted = getattr(encoder, "reads", None) if tokenizer is None else "text"
+        roots = take_stock(data, reading, wanted, Path(scratch))
         _refuse_cache_within(roots, cache)
+        kind = roots[0].layout.kind
+        if wanted not in (None, kind):
+            given = "encoder" if tokenizer is None else "tokenizer"
+            raise EpisodicError(
+                f"The data holds {kind}, and the {given} reads {wanted}. Leave out {given}=."
+            )
         if encoder is None:
-            encoder = NoEncoder() if tokenizer is None else TextEncoder(tokenizer, max_length)
+            encoder = _PLAIN[kind]() if tokenizer is None else TextEncoder(tokenizer, max_length)
         recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)
         origins = [(printable(root.origin), root.layout.split) for root in roots]
         shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
@@ -98,7 +109,8 @@ def load(
         def build_into(folder: Path, former: Store | None) -> None:
             files = Inventory(roots, reading.encoding)
             about: dict[str, object] = {
-                "origins": [None if r.in_memory else printable(r.origin) for r in roots]
+                "kind": kind,
+                "origins": [None if r.in_memory else printable(r.origin) for r in roots],
             }
             build(folder, files, recipe, former, about, Crew(executor, workers, progress))
 

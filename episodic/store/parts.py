@@ -1,6 +1,6 @@
 """The columns that every store has, and a stretch of samples on its way into one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,9 +43,14 @@ def hashes(items: list[bytes]) -> Array:
     return np.array([xxh3_64_intdigest(item) if item else 0 for item in items], np.uint64)
 
 
-def make_part(read: Callable[[], Records], encoder: Encoder, on_error: str) -> Part:
+def make_parts(
+    read: Callable[[], Iterable[Records]], encoder: Encoder, on_error: str
+) -> list[Part]:
     """Read and encode one chunk. This is the work that executors share out."""
-    records = read()
+    return [_part(records, encoder, on_error) for records in read()]
+
+
+def _part(records: Records, encoder: Encoder, on_error: str) -> Part:
     if not records or (records.rejected and on_error == "raise"):
         return Part([], {}, records.rejected)
     groups = [group.encode() for group in records.values("group")]

@@ -1,19 +1,21 @@
-"""Write a view as a store of its own."""
+"""Write a view as a store of its own, as it is or changed."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from episodic.atomic import replacing
 from episodic.errors import EpisodicError
-from episodic.store.format import Store, is_store
+from episodic.store.format import Serving, Store, is_store
 from episodic.store.mapped import INDEX
+from episodic.store.parts import Part
+from episodic.store.tasks import Task
 from episodic.store.view import View
 from episodic.store.writer import Writer
 
 
 def save_view(view: View, path: Path) -> None:
-    store = view.store
     if path.exists():
         own = {INDEX, *Store(path).index["files"]} if is_store(path) else set()
         if not path.is_dir() or {file.name for file in path.iterdir()} - own:
@@ -21,19 +23,37 @@ def save_view(view: View, path: Path) -> None:
                 f"{str(path)!r} holds something other than a store. Save to a new or empty folder."
             )
     with replacing(path) as folder:
-        writer = Writer(folder, store.columns)
-        for rows in store.in_pieces(view.rows()):
-            part = store.part(rows)
-            pairs = np.c_[part.columns["cell"], view.split_of_row[rows]]
-            distinct, numbers = np.unique(pairs, axis=0, return_inverse=True)
-            part.columns["cell"] = numbers.ravel()
-            part.cells = [part.cells[c]._replace(split=view.splits[s]) for c, s in distinct]
-            writer.append(part)
-        writer.finish(
-            kept=np.arange(writer.size),
-            tasks=store.tasks,
-            about={name: store.index[name] for name in ("settings", "notes")},
-            sources=store.source_files,
-            stamps=np.zeros(0, np.uint64),
-            rejected=store.rejected,
+        write_parts(folder, view.store, parts_of(view), view.store.tasks)
+
+
+def parts_of(view: View) -> Iterator[Part]:
+    """Yield the samples of a view, in the splits that it gives them."""
+    for rows in view.store.in_pieces(view.rows()):
+        part = view.store.part(rows)
+        pairs = np.c_[part.columns["cell"], view.split_of_row[rows]]
+        distinct, numbers = np.unique(pairs, axis=0, return_inverse=True)
+        part.columns["cell"] = numbers.ravel()
+        part.cells = [part.cells[c]._replace(split=view.splits[s]) for c, s in distinct]
+        yield part
+
+
+def write_parts(
+    folder: Path, like: Store, parts: Iterable[Part], tasks: list[Task], **about: object
+) -> None:
+    """Write `parts` as a store that has the columns, settings and sources of `like`."""
+    if like.serving != Serving():
+        raise EpisodicError(
+            "This corpus changes its samples or labels as it serves them, which a store cannot "
+            "keep. Use the corpus that it was made from, and make this one from the result."
         )
+    writer = Writer(folder, like.columns)
+    for part in parts:
+        writer.append(part)
+    writer.finish(
+        kept=np.arange(writer.size),
+        tasks=tasks,
+        about={name: like.index[name] for name in ("kind", "settings", "notes")} | about,
+        sources=like.source_files,
+        stamps=np.zeros(0, np.uint64),
+        rejected=like.rejected,
+    )

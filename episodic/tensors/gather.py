@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from episodic.columns import Array, Axis, Column
-from episodic.plans.draws import IGNORED, Draw
+from episodic.columns import IGNORED, Array, Axis, Column
+from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.padding import Padder
@@ -28,6 +28,7 @@ class Gather:
         self.fixed = [(column, store.arrays[column.name]) for column in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
         self._axes = tuple((name, p.axis) for p in self.padders for name in p.names)
+        self.adjustments = store.serving.adjustments
         self._home, self._open_set = Home(store), open_set
 
     def about(
@@ -92,6 +93,11 @@ class Block:
             logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
         extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
         for column, values in self._gather.fixed:
-            served = torch.from_numpy(values.take(rows, 0).astype(column.served_as, copy=False))
-            (extras if column.is_extra else inputs)[column.name] = served
+            served = values.take(rows, 0)
+            if column.divisor != 1:
+                served = np.divide(served, column.divisor, dtype=column.served_as)
+            served = served.astype(column.served_as, copy=False)
+            (extras if column.is_extra else inputs)[column.name] = torch.from_numpy(served)
+        for adjust in self._gather.adjustments:
+            inputs = adjust(inputs)
         return Samples(inputs, torch.from_numpy(labels), torch.from_numpy(rows), extras, about)

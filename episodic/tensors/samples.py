@@ -93,6 +93,11 @@ class Samples(Container):
         tensors = {**self.inputs, "labels": self.labels, **self.extras}
         return f"Samples({', '.join(f'{name}={list(t.shape)}' for name, t in tensors.items())})"
 
+    def with_inputs(self, **inputs: Tensor) -> "Samples":
+        """Return these samples with some inputs replaced or added."""
+        changed = {**self.inputs, **inputs}
+        return Samples(changed, self.labels, self.sample_ids, self.extras, self.about)
+
     @property
     def ways(self) -> int:
         """How many classes the labels choose from; in a batch, the most of any episode."""
@@ -127,6 +132,8 @@ class Samples(Container):
         """
         if not temperature > 0:
             raise EpisodicError(f"temperature must be above 0, not {temperature!r}.")
+        if self.labels.is_floating_point():  # Mixup has made them probabilities already.
+            return self.labels
         logits = self.teacher_logits
         if logits is None:
             classes = torch.arange(self.ways, device=self.labels.device)

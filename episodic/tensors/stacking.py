@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from episodic.plans.draws import IGNORED
+from episodic.columns import IGNORED
 from episodic.tensors.episodes import Episode, EpisodeBatch, Extent
 from episodic.tensors.logits import FLOOR
 from episodic.tensors.samples import TEACHER_LOGITS, Home, Samples

@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from episodic.tensors.episodes import Episode
 
 
-def shown_text(text: str | tuple[str, str]) -> str:
-    return text if isinstance(text, str) else " [SEP] ".join(text)
-
-
 def episode_title(episode: "Episode") -> str:
     task = f" of task {episode.task!r}" if episode.task else ""
     return (
@@ -26,13 +22,13 @@ def episode_title(episode: "Episode") -> str:
 def episode_table(episode: "Episode") -> Rows:
     """The column `teacher` has the teacher's probability for the label."""
     has_teacher = not episode.is_gold and not episode.query.about.no_logits
-    table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "text"]]
+    table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "sample"]]
     for side, samples in (("support", episode.support), ("query", episode.query)):
         ids, store = samples.sample_ids.tolist(), samples.about.home.store
-        texts = store.texts(np.array(ids, np.int64)) if store else [""] * len(ids)
+        texts = store.captions(np.array(ids, np.int64)) if store else [""] * len(ids)
         targets = samples.targets().tolist() if has_teacher else []
         for row, label in enumerate(samples.labels.tolist()):
             belief = [f"{targets[row][label]:.0%}"] if has_teacher else []
             name = episode.classes[label] if label >= 0 else "(none of these)"
-            table.append([side, str(label), name, *belief, str(ids[row]), shown_text(texts[row])])
+            table.append([side, str(label), name, *belief, str(ids[row]), texts[row]])
     return table

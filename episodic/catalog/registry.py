@@ -1,0 +1,130 @@
+"""Register recipes by name, and find the files that they need."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from episodic.errors import DataError, EpisodicError, listed, unknown
+
+Make = TypeVar("Make", bound=Callable[..., Any])
+
+# Archives unpack into a folder or two of their own.
+SEARCH_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Download:
+    """The folder that a data set was put in, and where it is `published`."""
+
+    root: Path
+    published: str
+
+    def look_for(self, *names: str) -> Path | None:
+        """Return the first of the alternative `names` that is the root, or not far below it."""
+        for name in names:
+            if self.root.name == name and self.root.exists():
+                return self.root
+            for depth in range(SEARCH_DEPTH):
+                if len(found := sorted(self.root.glob("[!._]*/" * depth + name))) > 1:
+                    raise DataError(
+                        f"{name!r} could be any of {listed([*map(str, found)])}. Pass the folder "
+                        "that holds the right one as root."
+                    )
+                if found:
+                    return found[0]
+        return None
+
+    def find(self, *names: str) -> Path:
+        """Return the same, or say what is missing and where to get it."""
+        if found := self.look_for(*names):
+            return found
+        raise self.missing(" or ".join(map(repr, names)))
+
+    def missing(self, what: str) -> DataError:
+        return DataError(
+            f"Expected {what} in or below {str(self.root)!r}. It is published at {self.published}"
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One entry of the catalogue. Its options are the keyword arguments of `make`."""
+
+    name: str
+    make: Callable[..., Any]
+    published: str | None
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.make) or "").partition("\n")[0]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Each option with its default. Those of a function named by `passes_to` are included."""
+        functions = self.make, *getattr(self.make, "passes_to", ())
+        return {
+            name: parameter.default
+            for function in functions
+            for name, parameter in inspect.signature(function).parameters.items()
+            if parameter.default is not parameter.empty
+        }
+
+
+_RECIPES: dict[str, Recipe] = {}
+
+
+def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
+    """Add the decorated function to the catalogue. Its options all need defaults.
+
+    If it reads files, say where they are `published`. It then gets a `Download` first.
+    """
+
+    def add(make: Make) -> Make:
+        # The same function again is a notebook's cell that was run twice.
+        if name in _RECIPES and _RECIPES[name].make.__module__ != make.__module__:
+            raise EpisodicError(f"The catalogue has a {name!r} already. Choose another name.")
+        _RECIPES[name] = Recipe(name, make, published)
+        return make
+
+    return add
+
+
+def passing_to(*functions: Callable[..., Any]) -> Callable[[Make], Make]:
+    """Say that a recipe's `**options` are those of `functions`."""
+
+    def mark(make: Make) -> Make:
+        make.passes_to = functions  # type: ignore[attr-defined]
+        return make
+
+    return mark
+
+
+def recipes() -> dict[str, Recipe]:
+    """Return every recipe by name."""
+    return dict(sorted(_RECIPES.items()))
+
+
+def recipe_named(name: str) -> Recipe:
+    if name not in _RECIPES:
+        raise EpisodicError(unknown("recipe", name, sorted(_RECIPES)))
+    return _RECIPES[name]
+
+
+def get(name: str, root: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+    """Return a data set by name. `root` is the folder that its files were put in."""
+    recipe = recipe_named(name)
+    if strange := [option for option in options if option not in recipe.options]:
+        raise EpisodicError(f"{name}: {unknown('option', strange[0], recipe.options)}")
+    if recipe.published is None:
+        if root is not None:
+            raise EpisodicError(f"{name} is generated and reads no files. Leave out root.")
+        return recipe.make(**options)
+    if root is None:
+        raise EpisodicError(
+            f"{name} needs root=, the folder with its files. They are published at "
+            f"{recipe.published}"
+        )
+    return recipe.make(Download(Path(root).expanduser().absolute(), recipe.published), **options)

@@ -1,0 +1,81 @@
+"""The Gaussian task-free schedule, in which each class fades in and out around its peak."""
+
+from itertools import count
+
+import numpy as np
+
+from episodic import rng
+from episodic.columns import Array
+from episodic.continual.labelled import Labelled
+from episodic.continual.scenario import Scenario
+from episodic.errors import EpisodicError, SamplingError, whole_number
+from episodic.store.corpus import Corpus
+from episodic.store.subsets import shuffled_rows
+
+# With a narrower bell than this allows, the nearest class would hardly ever be drawn.
+LEAST_CHANCE = 1e-3
+
+
+def gaussian_chances(
+    classes: int = 100, stages: int = 200, batches: int = 5, width: float = 50
+) -> Array:
+    """Return `[stages, classes]`: the chance that each stage includes the class of each peak."""
+    spacing = stages * batches // classes
+    if spacing < 1 or not width > 0:
+        raise EpisodicError(
+            f"{classes} classes need as many batches in all, not {stages} stages of {batches}, "
+            "and a width above 0."
+        )
+    peaks = spacing // 2 + spacing * np.arange(classes)
+    return np.exp(-((batches * np.arange(stages)[:, None] - peaks) ** 2) / (2 * width**2))
+
+
+def gaussian(
+    corpus: Corpus,
+    *,
+    batch_size: int,
+    stages: int = 200,
+    batches: int = 5,
+    width: float = 50,
+    seed: int = 0,
+    shuffle_classes: bool = False,
+    test: str = "test",
+) -> Scenario:
+    """Return short stages whose classes drift. All share the whole test split.
+
+    Args:
+        corpus: Samples with a split `train`.
+        batch_size: The rows of a step on all ranks together.
+        stages: How many there are.
+        batches: Steps in a stage, which so has `batches * batch_size` distinct samples.
+        width: The deviation of each class's bell, in batches.
+        seed: Chooses each stage's classes and samples.
+        shuffle_classes: Whether classes get their peaks in a seeded order, not in ascending order.
+        test: The split to score on.
+    """
+    data = Labelled(corpus, test)
+    order = data.class_order(seed if shuffle_classes else None)
+    size = whole_number("batches", batches, least=1) * whole_number(
+        "batch_size", batch_size, least=1
+    )
+    table = gaussian_chances(len(order), whole_number("stages", stages), batches, width)
+    if table.max(1).min() < LEAST_CHANCE:
+        raise EpisodicError(
+            f"With width={width}, stage {table.max(1).argmin()} is too far from every class's peak "
+            "to have any. Raise width, or use fewer stages."
+        )
+    shared, made = data.corpus(data.test, 0), []
+    for number, chances in enumerate(table):
+        for attempt in count():
+            random = rng.words(rng.key("gaussian", seed, number, attempt), np.arange(len(order)))
+            # In whole millionths, so that a platform's exp() cannot change the draw.
+            if len(own := order[rng.below(random, np.array(10**6)) < np.rint(chances * 10**6)]):
+                break
+        rows = shuffled_rows(data.view, data.having(data.train, own), "gaussian", seed, number)
+        if len(rows) < size:
+            raise SamplingError(
+                f"Stage {number} needs {size} samples, and its classes have {len(rows)}. Lower "
+                "batches or batch_size, or raise width."
+            )
+        made.append(data.stage(number, rows[:size].copy(), shared, own))
+    return Scenario(made, shared_test=True)

@@ -1,0 +1,166 @@
+"""Score a continual learner after each stage, and sum up what it learnt and forgot."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed
+from torch import Tensor
+
+from episodic.continual.scenario import Scenario, Stage
+from episodic.errors import EpisodicError, counted, printable, share
+from episodic.evaluation.plot import new_figure, save_figure
+from episodic.inference import Device
+from episodic.loader import Loader
+from episodic.sources.batches import Batches
+from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Transforms
+
+Predict = Callable[[Samples], Tensor]
+
+
+def accuracy(
+    predict: Predict,
+    stage: Stage,
+    *,
+    masked: bool = False,
+    batch_size: int = 256,
+    transform: Transforms = None,
+    device: Device = None,
+    distributed: bool = False,
+) -> float:
+    """Return the share of a stage's test samples that `predict` gets right, each counted once.
+
+    Args:
+        predict: Returns a batch's `[n, classes]` logits. It runs without gradients.
+        stage: The stage.
+        masked: Whether only the stage's own classes compete, as in task-incremental learning.
+        batch_size: Rows on each rank.
+        transform: As for `Loader`. Nothing random in it runs.
+        device: Where the batches go.
+        distributed: Whether the ranks share the work. Each then makes the same number of calls,
+            on full batches, and gets the same result.
+    """
+    batches = Batches(stage.test, batch_size=batch_size, pad_last=distributed)
+    options: dict[str, Any] = {"world_size": None if distributed else 1, "augment": False}
+    loader, right = Loader(batches, transform=transform, device=device, **options), 0
+    for batch in loader:
+        with torch.no_grad():
+            logits = predict(batch)
+        expected = len(batch), len(stage.all_classes)
+        if getattr(logits, "shape", None) != expected or logits[batch.valid].isnan().any():
+            raise EpisodicError(
+                f"predict must return logits without NaN for each row and class, {list(expected)}, "
+                f"not {getattr(logits, 'shape', type(logits))}."
+            )
+        guesses = (stage.masked(logits) if masked else logits).argmax(1)
+        right += int((guesses.cpu() == batch.labels.cpu()).sum())  # Filler has no label to match.
+    shares = [right] * loader.world_size
+    if loader.world_size > 1:
+        torch.distributed.all_gather_object(shares, right)
+    return sum(shares) / stage.test_count
+
+
+class AccuracyMatrix:
+    """The accuracy on each stage so far, after each stage. The metrics are those of the latest.
+
+    Args:
+        scenario: The stages.
+        history: The `history` of an earlier matrix, to go on from a checkpoint.
+
+    Attributes:
+        history: `history[t][i]` is the accuracy on stage `i` after training stage `t`. With a
+            shared test set, `history[t]` is that one accuracy, and only `average` is defined.
+    """
+
+    def __init__(self, scenario: Scenario, history: Iterable[Sequence[float]] = ()) -> None:
+        self.scenario = scenario
+        self.history: list[list[float]] = []
+        for accuracies in history:
+            self.record(accuracies)
+
+    def evaluate(self, predict: Predict, **options: Any) -> list[float]:
+        """Score `predict`, which has just learnt one more stage. Options go to `accuracy`."""
+        self.record([accuracy(predict, stage, **options) for stage in self._due()])
+        return self.history[-1]
+
+    def record(self, accuracies: Sequence[float]) -> None:
+        """Add accuracies that you measured yourself after one more stage."""
+        if len(accuracies) != len(due := self._due()):
+            raise EpisodicError(
+                f"Give an accuracy for each of {counted(len(due), 'stage')} so far."
+            )
+        self.history.append([share("An accuracy", float(value)) for value in accuracies])
+
+    def after(self, stage: int) -> "AccuracyMatrix":
+        """Return the matrix as it stood after an earlier stage, counted from 0."""
+        return AccuracyMatrix(self.scenario, self.history[: range(len(self.history))[stage] + 1])
+
+    @property
+    def average(self) -> float | None:
+        """The mean accuracy on the stages so far."""
+        return _mean(self.history[-1] if self.history else ())
+
+    @property
+    def learning(self) -> float | None:
+        """The mean accuracy on each stage right after learning it."""
+        return _mean([own[0] for own in self._by_stage()])
+
+    @property
+    def forgetting(self) -> float | None:
+        """The mean fall of the earlier stages from their best, as L2P has it. Never below 0."""
+        return _mean([max(own) - own[-1] for own in self._by_stage()[:-1]])
+
+    @property
+    def signed_forgetting(self) -> float | None:
+        """The same, from their best before the latest stage."""
+        return _mean([max(own[:-1]) - own[-1] for own in self._by_stage()[:-1]])
+
+    @property
+    def backward_transfer(self) -> float | None:
+        """The mean change of the earlier stages since they were learnt."""
+        return _mean([own[-1] - own[0] for own in self._by_stage()[:-1]])
+
+    def __repr__(self) -> str:
+        names = "average", "learning", "forgetting", "backward_transfer"
+        shown = [f", {n} {value:.1%}" for n in names if (value := getattr(self, n)) is not None]
+        return f"<AccuracyMatrix after {counted(len(self.history), 'stage')}{''.join(shown)}>"
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draw the matrix and the average accuracy, to a `.png`, `.svg` or `.pdf` file."""
+        figure, count = new_figure(path), len(self.history)
+        if not count:
+            raise EpisodicError("There is nothing to plot yet. Call evaluate after each stage.")
+        rows = self._by_stage()
+        curve, *others = figure.subplots(1, 1 + bool(rows), squeeze=False)[0]
+        curve.plot([100 * fmean(own) for own in self.history], marker="o", markersize=3)
+        curve.set(xlabel="After stage", ylabel="Average accuracy (%)", ylim=(0, 102))
+        curve.grid(alpha=0.3)
+        for axes in others:
+            figure.set_size_inches(9, 4)
+            cells = 100 * np.array([[np.nan] * (count - len(own)) + own for own in rows])
+            figure.colorbar(axes.imshow(cells, vmin=0, vmax=100), label="Accuracy (%)")
+            axes.set(xlabel="After stage", ylabel="Tested on")
+            ticks = range(0, count, count // 20 + 1)
+            names = [printable(self.scenario[tick].name)[:20] for tick in ticks]
+            axes.set_yticks(ticks, names, parse_math=False)
+        for axes in (curve, *others):
+            axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        save_figure(figure, path)
+
+    def _due(self) -> Sequence[Stage]:
+        if (done := len(self.history)) == len(self.scenario):
+            raise EpisodicError(f"All {done} stages are scored. Score once after each.")
+        return self.scenario.stages[done * self.scenario.shared_test : done + 1]
+
+    def _by_stage(self) -> list[list[float]]:
+        """Return each stage's accuracies, from when it was learnt."""
+        stages = range(0 if self.scenario.shared_test else len(self.history))
+        return [[later[stage] for later in self.history[stage:]] for stage in stages]
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,133 @@
+"""Cut corpora into stages: by class, by data set, by domain, or by permuting pixels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any, Literal
+
+import numpy as np
+
+from episodic.continual.labelled import Labelled
+from episodic.continual.scenario import Scenario, Stage
+from episodic.encoders.pixels import PIXELS
+from episodic.errors import EpisodicError, one_of, whole_number
+from episodic.images.geometry import PermutePixels
+from episodic.names import natural_order
+from episodic.store.corpus import Corpus, checked_corpus
+from episodic.store.selecting import field_of, names_in
+
+
+def class_incremental(
+    corpus: Corpus,
+    stages: int,
+    seed: int | None = None,
+    *,
+    classes_per_stage: int | None = None,
+    test: str = "test",
+) -> Scenario:
+    """Return stages that each bring new classes. Labels keep their values.
+
+    Args:
+        corpus: Samples with a split `train`.
+        stages: How many there are.
+        seed: Shuffles the order of the classes. Without it they come in ascending order.
+        classes_per_stage: By default all classes are dealt out, earlier stages taking any rest.
+        test: The split to score on.
+    """
+    data, stages = Labelled(corpus, test), whole_number("stages", stages, least=1)
+    order = data.class_order(seed)
+    each = 1 if classes_per_stage is None else classes_per_stage
+    if (needed := stages * whole_number("classes_per_stage", each, least=1)) > len(order):
+        raise EpisodicError(
+            f"{stages} stages need {needed} classes, and the corpus has {len(order)} to train on."
+        )
+    made = []
+    for number, own in enumerate(np.array_split(order[: classes_per_stage and needed], stages)):
+        scored = data.corpus(data.having(data.test, own), number)
+        made.append(data.stage(number, data.having(data.train, own), scored, own))
+    return Scenario(made)
+
+
+def in_sequence(
+    corpora: Mapping[str, Corpus] | Sequence[Corpus], *, test: str = "test"
+) -> Scenario:
+    """Return a stage for each corpus, whose labels are raised by the classes of those before.
+
+    A class is named `corpus/class`, by the corpus's key or its place in the list.
+    """
+    if not isinstance(corpora, Mapping | list | tuple) or not corpora:
+        raise EpisodicError("in_sequence needs a list of corpora, or a mapping of names to them.")
+    named: Any = corpora.items() if isinstance(corpora, Mapping) else enumerate(corpora)
+    own = [_whole(Labelled(corpus, test), name) for name, corpus in named]
+    classes = [f"{stage.name}/{name}" for stage in own for name in stage.all_classes]
+    offsets = accumulate((len(stage.all_classes) for stage in own), initial=0)
+    return Scenario(
+        [
+            replace(
+                _served(stage, first_label=offset, label_count=len(classes)),
+                labels=tuple(offset + label for label in stage.labels),
+                all_classes=classes,
+            )
+            for stage, offset in zip(own, offsets, strict=False)
+        ]
+    )
+
+
+def domain_incremental(
+    corpus: Corpus,
+    by: Literal["group", "language", "teacher", "task"] = "group",
+    domains: Iterable[str] | None = None,
+    *,
+    test: str = "test",
+) -> Scenario:
+    """Return a stage for each domain. All have every class, and share the whole test split.
+
+    Args:
+        corpus: Samples with a split `train`.
+        by: The field that holds the domain.
+        domains: Which to train on, in order. The default is all, in natural order.
+        test: The split to score on.
+    """
+    one_of("by", by, ("group", "language", "teacher", "task"))
+    data = Labelled(corpus, test)
+    field = field_of(data.view, by, data.train)
+    if field.of_row.min() < 0:
+        raise EpisodicError(
+            f"Some training samples have no {by}. Name the domain's field with by=."
+        )
+    names = sorted(field.names, key=natural_order) if domains is None else names_in(by, domains)
+    shared = data.corpus(data.test, 0)
+    made = [
+        data.stage(name, data.train[field.of_row == place], shared, range(len(data.classes)))
+        for name, place in zip(names, field.places(by, names), strict=True)
+    ]
+    return Scenario(made, shared_test=True)
+
+
+def permuted_pixels(corpus: Corpus, stages: int, seed: int = 0, *, test: str = "test") -> Scenario:
+    """Return the whole corpus `stages` times: as it is, then each with its own pixel order."""
+    first = _whole(Labelled(checked_corpus(corpus, "permuted_pixels", "images"), test), 0)
+    made, earlier = [first], corpus.view.store.serving.adjustments
+    for number in range(1, whole_number("stages", stages, least=1)):
+        permuted = _served(first, adjustments=(*earlier, _Permuted(f"{seed} {number}")))
+        made.append(replace(permuted, name=str(number)))
+    return Scenario(made)
+
+
+@dataclass(frozen=True)
+class _Permuted:
+    seed: str
+
+    def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        return {**inputs, PIXELS: PermutePixels(self.seed).apply(inputs[PIXELS])}
+
+
+def _whole(data: Labelled, name: object) -> Stage:
+    return data.stage(name, data.train, data.corpus(data.test, name), data.labels)
+
+
+def _served(stage: Stage, **changes: Any) -> Stage:
+    store = stage.train.view.store
+    store = store.served(store.serving._replace(**changes))
+    train, test = (Corpus(corpus.view.on(store)) for corpus in (stage.train, stage.test))
+    return replace(stage, train=train, test=test)

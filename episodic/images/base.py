@@ -1,0 +1,81 @@
+"""What the transforms of images share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from episodic.columns import Array
+from episodic.encoders.pixels import PIXELS
+from episodic.errors import EpisodicError
+from episodic.rng import Ints
+from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Key
+
+
+class ImageTransform(ABC):
+    """A transform of `pixel_values` alone. It never changes the tensor that it is given."""
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        return batch.with_inputs(pixel_values=self.apply(pixels_of(batch, self), key))
+
+    @abstractmethod
+    def apply(self, pixels: Tensor, key: Key) -> Tensor:
+        """Return `[n, channels, height, width]` pixels, transformed."""
+
+
+def pixels_of(batch: Samples, user: object) -> Tensor:
+    if PIXELS not in batch.inputs:
+        raise EpisodicError(f"{user!r} needs images, and the batch is {batch!r}.")
+    return batch.inputs[PIXELS]
+
+
+def beside(pixels: Tensor, values: Any) -> Tensor:
+    """Return `values` on the device of `pixels`, and if they are real numbers in its type."""
+    tensor = torch.as_tensor(values)
+    return tensor.to(pixels.device, pixels.dtype if tensor.is_floating_point() else None)
+
+
+def per_image(pixels: Tensor, values: Array) -> Tensor:
+    return beside(pixels, values).view(-1, 1, 1, 1)
+
+
+def on_some(pixels: Tensor, chosen: Array, change: Callable[[Tensor, Ints], Tensor]) -> Tensor:
+    """Return `pixels` with `change(images, their row numbers)` in place of the `chosen` rows."""
+    if not len(rows := np.flatnonzero(chosen)):
+        return pixels
+    places = beside(pixels, rows)
+    return pixels.index_copy(0, places, change(pixels.index_select(0, places), rows))
+
+
+def boxes(key: Key, pixels: Tensor, heights: Ints, widths: Ints) -> Array:
+    """Return `[n, 1, height, width]` flags that mark a box of each size, placed at random."""
+
+    def span(name: str, side: int, sizes: Ints) -> Array:
+        places = np.arange(side) - key.integers(name, side - sizes + 1)[:, None]
+        return (places >= 0) & (places < sizes[:, None])
+
+    rows, columns = span("top", pixels.shape[2], heights), span("left", pixels.shape[3], widths)
+    return rows[:, None, :, None] & columns[:, None, None, :]
+
+
+def box_sizes(
+    key: Key, pixels: Tensor, area: tuple[float, float], aspect: tuple[float, float]
+) -> tuple[Array, Array]:
+    """Return heights and widths with a uniform share of the area and a log-uniform aspect."""
+    height, width = pixels.shape[2:]
+    covered = key.uniform("area", *area) * height * width
+    # Only aspects at which the box fits are drawn, so there is no need to try again.
+    fitting = np.log(covered / height**2), np.log(width**2 / covered)
+    ratio = np.exp(key.uniform("aspect", *(np.clip(np.log(end), *fitting) for end in aspect)))
+    return np.sqrt(covered / ratio), np.sqrt(covered * ratio)
+
+
+def check_ranges(area: tuple[float, float], aspect: tuple[float, float]) -> None:
+    if not (0 < area[0] <= area[1] <= 1 and 0 < aspect[0] <= aspect[1]):
+        raise EpisodicError(
+            f"area={area!r} must rise within (0, 1], and aspect={aspect!r} must rise above 0."
+        )

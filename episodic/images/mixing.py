@@ -1,0 +1,73 @@
+"""Mixup and cutmix: blend images in pairs, and their labels alike."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.special import betaincinv
+from torch import Tensor
+
+from episodic.columns import Array
+from episodic.errors import EpisodicError, share
+from episodic.images.base import beside, boxes, per_image, pixels_of
+from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Key
+
+
+@dataclass(frozen=True)
+class Mixup:
+    """Apply mixup or cutmix to each batch, and turn its labels into `[n, classes]` probabilities.
+
+    Evaluation keeps its images and its integer labels.
+
+    Args:
+        mixup: The alpha of mixup. 0 turns it off.
+        cutmix: The alpha of cutmix. 0 turns it off.
+        probability: The chance that a batch is mixed, by one of the methods that are on.
+        smoothing: The share of each label that is spread over all classes.
+        beta: Whether weights are Beta(alpha, alpha) rather than L2P's `u ** (1 / alpha) / 2`.
+    """
+
+    mixup: float = 0.8
+    cutmix: float = 1.0
+    probability: float = 1.0
+    smoothing: float = 0.0
+    beta: bool = False
+
+    def __post_init__(self) -> None:
+        share("probability", self.probability)
+        share("smoothing", self.smoothing)
+        if not min(self.mixup, self.cutmix) >= 0:
+            raise EpisodicError(f"The alphas must be 0 or more, unlike those of {self!r}.")
+
+    def weights(self, uniform: Array, alpha: float) -> Array:
+        return betaincinv(alpha, alpha, uniform) if self.beta else uniform ** (1 / alpha) / 2
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        pixels, uniform = pixels_of(batch, self), key.uniform("weight")
+        if key.is_episode:
+            raise EpisodicError("Mixup is for Batches: an episode needs one class for each sample.")
+        labels = torch.arange(batch.ways, device=pixels.device) == batch.labels.unsqueeze(1)
+        labels = (1 - self.smoothing) * labels + self.smoothing / batch.ways * labels.any(1, True)
+        alphas = {self._mixup: self.mixup, self._cutmix: self.cutmix}
+        methods = [method for method, alpha in alphas.items() if alpha]
+        # What holds for the whole batch is drawn by its first row.
+        if methods and len(pixels) and key.uniform("mix")[0] < self.probability:
+            method = methods[key.integers("method", len(methods))[0]]
+            pixels, partners, own = method(pixels, self.weights(uniform, alphas[method]), key)
+            labels = torch.lerp(labels[partners], labels, beside(labels, own).unsqueeze(1))
+        return replace(batch.with_inputs(pixel_values=pixels), labels=labels)
+
+    @staticmethod
+    def _mixup(pixels: Tensor, weights: Array, key: Key) -> tuple[Tensor, Tensor, Array]:
+        own = np.maximum(weights, 1 - weights)
+        partners = beside(pixels, key.streams("partner").argsort())
+        return torch.lerp(pixels[partners], pixels, per_image(pixels, own)), partners, own
+
+    @staticmethod
+    def _cutmix(pixels: Tensor, weights: Array, key: Key) -> tuple[Tensor, Tensor, Array]:
+        heights, widths = ((np.sqrt(weights) * side).astype(np.int64) for side in pixels.shape[2:])
+        kept = beside(pixels, boxes(key, pixels, heights, widths))
+        partners = torch.arange(len(pixels), device=pixels.device).flip(0)
+        own = heights * widths / pixels.shape[2:].numel()
+        return torch.where(kept, pixels, pixels.flip(0)), partners, own

@@ -1,0 +1,63 @@
+"""Read a zip file as the folders it holds, without unpacking it."""
+
+import os
+import zlib
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from episodic.errors import DataError
+from episodic.names import SPLITS
+from episodic.readers.listing import HIDDEN, STATUS, Folder, Status, status_of
+
+_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def list_archive(path: Path) -> list[Folder]:
+    """Return the folders of a zip file as `list_folders` would, were it unpacked."""
+    try:
+        status = status_of(path.stat())
+        members = _opened(str(path), status[8:], os.getpid()).infolist()
+    except (*_DAMAGE, OSError) as error:
+        raise DataError(
+            f"Cannot read {str(path)!r} as a zip file ({error}). Copy or download it again."
+        ) from error
+    files: defaultdict[tuple[str, ...], dict[str, Status]] = defaultdict(dict)
+    for member in members:
+        *parts, name = member.filename.split("/")
+        if name and not any(part.startswith(HIDDEN) for part in (*parts, name)):
+            # Its own size, with the archive's times and inode.
+            files[tuple(parts)][name] = STATUS.pack(member.file_size, 0, 0, 0)[:8] + status[8:]
+    # Zipping a folder wraps everything in that folder, whose name means nothing.
+    tops = {parts[0] for parts in files if parts}
+    is_wrapped = len(tops) == 1 and max(map(len, files)) > 1 and min(tops).lower() not in SPLITS
+    return [
+        Folder(
+            os.sep.join((str(path), *parts)),
+            parts[is_wrapped:],
+            dict(sorted(files[parts].items())),
+            archive=str(path),
+        )
+        for parts in sorted(files)
+    ]
+
+
+def read_member(archive: str, path: str, status: Status) -> bytes:
+    """Return the content of the file that `list_archive` put at `path`."""
+    name = path[len(archive) + 1 :].replace(os.sep, "/")
+    try:
+        return _opened(archive, status[8:], os.getpid()).read(name)
+    except (*_DAMAGE, KeyError) as error:
+        raise DataError(f"it cannot be unzipped ({error}); copy the archive again") from None
+
+
+# Opening reads the list of all members, so it must not happen once for each. A forked process
+# opens its own, or it would share the position in the file.
+@lru_cache(maxsize=4)
+def _opened(path: str, stamp: bytes, process: int) -> ZipFile:
+    return ZipFile(path)

@@ -1,0 +1,125 @@
+"""Resolve the data given to `load` into roots: paths or collections, each with its files."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from episodic.atomic import explaining_disk_errors
+from episodic.errors import DataError, EpisodicError, listed
+from episodic.names import split_name
+from episodic.readers.archives import is_archive, list_archive
+from episodic.readers.fields import USUAL_NAMES, folded
+from episodic.readers.files import ReadOptions
+from episodic.readers.formats import READERS, data_files, refuse
+from episodic.readers.image_tables import with_idx_labels
+from episodic.readers.layout import Layout, compiled
+from episodic.readers.listing import Folder, list_folders
+from episodic.readers.memory import as_rows, spool
+
+Samples = str | os.PathLike[str] | Iterable[Any]
+Data = Samples | Mapping[str, Samples]
+
+
+@dataclass(frozen=True)
+class Root:
+    """One path, or one collection of samples, with the files that it comes to.
+
+    Attributes:
+        origin: What identifies it from one load to the next: its path, or its content's digest.
+        in_memory: Whether its file is only a temporary copy of Python objects.
+    """
+
+    origin: str
+    in_memory: bool
+    folders: list[Folder]
+    layout: Layout
+
+    def digest(self) -> str:
+        if self.in_memory:
+            return self.origin
+        digest = xxhash.xxh3_128()
+        for folder in self.folders:
+            digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
+            digest.update(b"".join(folder.files.values()))
+            for name in folder.notes:
+                digest.update(folder.notes_stamp(name))
+        return digest.hexdigest()
+
+
+def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path) -> list[Root]:
+    """Return the roots of `data`. Samples in memory are written to `scratch`.
+
+    Where a folder holds several kinds of sample, `kind` says which is wanted.
+    """
+    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & {*USUAL_NAMES["text"]}:
+        raise EpisodicError(
+            f"A mapping goes from splits to their data, and {listed(data)} look like columns. "
+            "Pass one dict per sample."
+        )
+    if options.layout:
+        compiled(options.layout)  # A mistake in it is not to be blamed on the files.
+    roots: list[Root] = []
+    for name, samples in data.items() if isinstance(data, Mapping) else [(None, data)]:
+        split = None if name is None else split_name(name)
+        are_paths = isinstance(samples, list | tuple) and samples and _is_path(samples[0])
+        parts: Any = samples if are_paths else [samples]
+        for part in parts:
+            if _is_path(part):
+                roots += _on_disk(Path(part).expanduser().absolute(), split, options, kind)
+            else:
+                roots.append(_in_memory(part, split, scratch / f"{len(roots)}.jsonl"))
+    if not roots:
+        raise DataError("The data holds no samples: the mapping has no splits.")
+    if len(kinds := sorted({root.layout.kind for root in roots})) > 1:
+        raise DataError(f"The data holds {' and '.join(kinds)}. Load each kind on its own.")
+    return roots
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
+    if not isinstance(samples := as_rows(samples), Iterable) or isinstance(
+        samples, Mapping | bytes
+    ):
+        raise EpisodicError(
+            f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
+            "a data frame, or a mapping from splits to either."
+        )
+    with explaining_disk_errors(copy.parent):
+        digest = spool(samples, copy)
+    folders = list_folders(copy)
+    return Root(digest, True, folders, Layout.of(folders, "text", None, split, alone=True))
+
+
+def _on_disk(
+    path: Path, split: str | None, options: ReadOptions, preferred: str | None
+) -> Iterator[Root]:
+    zipped = is_archive(path)
+    everything = list_archive(path) if zipped else list_folders(path)
+    kind, folders = data_files(everything, options.layout, preferred)
+    if zipped and kind == "text":
+        raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
+    # Beside other data, a zip file is more likely the download that it was unpacked from.
+    if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
+        for archive in zips:
+            yield from _on_disk(archive, split, options, preferred)
+        return
+    if kind == "images":
+        folders = list(map(with_idx_labels, folders))
+    layout = Layout.of(folders, kind, options.layout, split, alone=not (zipped or path.is_dir()))
+    if not options.augmented:
+        folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
+    if not folders:
+        matching = f" that match layout={options.layout!r}" if options.layout else ""
+        endings = [e for e, reader in READERS[preferred or "text"].items() if reader is not refuse]
+        raise DataError(
+            f"Found no data files{matching} at {str(path)!r}. Their names must end in one of "
+            f"{listed(endings)}{'' if preferred else ', or be those of images or sound'}."
+        )
+    yield Root(str(path.parent.resolve() / path.name), False, folders, layout)

@@ -1,0 +1,123 @@
+"""What a transform is: a pure function of a batch and a key."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from episodic import rng
+from episodic.columns import Array
+from episodic.errors import EpisodicError
+from episodic.rng import Ints, Words
+from episodic.tensors.episodes import EpisodeBatch, Extent
+from episodic.tensors.samples import Samples
+
+
+class _EvaluationError(Exception):
+    """A transform asked for randomness where nothing may be random."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """The randomness of one transform on one batch. A name always gives the same draws.
+
+    A transform that draws during evaluation is skipped. One that has something else to do
+    there, such as a centre crop, looks at `augment` first.
+
+    Attributes:
+        rows: The random stream of each row.
+        augment: Whether this is training.
+        is_episode: Whether the rows are the sides of episodes rather than a plain batch.
+    """
+
+    rows: Words
+    augment: bool = True
+    is_episode: bool = False
+
+    @staticmethod
+    def of(seed: int, rows: int, augment: bool = True) -> "Key":
+        """Return a key for calling a transform directly."""
+        return Key(rng.words(rng.key("transform", seed), np.arange(rows)), augment)
+
+    def streams(self, name: str) -> Words:
+        """Return a stream for each row, to draw from with `episodic.rng`."""
+        if not self.augment:
+            raise _EvaluationError
+        return rng.words(self.rows, rng.key(name))
+
+    def uniform(self, name: str, low: Any = 0.0, high: Any = 1.0) -> Array:
+        """Return a number from `low` up to `high` for each row."""
+        return low + (high - low) * rng.unit(self.streams(name))
+
+    def integers(self, name: str, limit: int | Ints) -> Ints:
+        """Return an integer from 0 to `limit` - 1 for each row."""
+        return rng.below(self.streams(name), np.asarray(limit, np.int64))
+
+
+Transform = Callable[[Samples, Key], Samples]
+Transforms = Transform | Iterable["Transforms"] | None
+
+
+def listed_transforms(given: Transforms) -> list[Transform]:
+    """Return one transform, or any nesting of lists of them, as a flat list."""
+    if callable(given):
+        return [given]
+    if isinstance(given, str) or not isinstance(given, Iterable | None):
+        raise EpisodicError(f"A transform is called with a batch and a key, unlike {given!r:.80}.")
+    return [transform for part in given or () for transform in listed_transforms(part)]
+
+
+def transform_name(transform: Transform) -> str:
+    """Return what identifies a transform in every process."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(transform))
+
+
+def transformed(batch: Any, steps: Sequence[Transform], items: Words, augment: bool) -> Any:
+    """Return samples, an episode or a batch of episodes after `steps`, given each item's stream."""
+    if isinstance(batch, Samples):
+        return _apply(batch, steps, Key(_row_streams(items, 0, len(batch)), augment))
+
+    def side(samples: Samples, number: int) -> Samples:
+        *lead, rows = samples.sample_ids.shape
+        key = Key(_row_streams(items, number, rows), augment, is_episode=True)
+        if not lead:
+            return _apply(samples, steps, key)
+        flat = _apply(tree_map_only(Tensor, lambda t: t.flatten(0, 1), samples), steps, key)
+        return tree_map_only(Tensor, lambda t: t.unflatten(0, (*lead, rows)), flat)
+
+    result = replace(batch, support=side(batch.support, 1), query=side(batch.query, 2))
+    if isinstance(result, EpisodeBatch) and _padded_shapes(result) != _padded_shapes(batch):
+        # The episodes' own widths no longer hold, so each keeps the batch's padding.
+        outlines = [(*own[:2], _uncut(own[2]), _uncut(own[3])) for own in result.outlines]
+        return replace(result, outlines=outlines)
+    return result
+
+
+def _uncut(extent: Extent) -> Extent:
+    return extent[0], *[slice(None)] * (len(extent) - 1)
+
+
+def _padded_shapes(batch: Any) -> list[object]:
+    sides = batch.support, batch.query
+    return [s.inputs[name].shape for s in sides for name, _ in s.about.axes if name in s.inputs]
+
+
+def _row_streams(items: Words, side: int, rows: int) -> Words:
+    return rng.words(items[:, None], 3 * np.arange(rows) + side).ravel()
+
+
+def _apply(samples: Samples, steps: Sequence[Transform], key: Key) -> Samples:
+    for number, step in enumerate(steps):
+        with suppress(_EvaluationError):
+            samples = step(samples, replace(key, rows=rng.words(key.rows, np.array([number]))))
+        if not isinstance(samples, Samples):
+            raise EpisodicError(
+                f"{transform_name(step)} returned a {type(samples).__name__}. A transform returns "
+                "the batch, as in batch.with_inputs(pixel_values=...)."
+            )
+    return samples
