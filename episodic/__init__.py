@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
-    from episodic import catalog, continual, evaluation, images, mamlpp, protocols
+    from episodic import catalog, continual, evaluation, images, mamlpp, protocols, sequences
     from episodic.checking.report import check
     from episodic.embedding import embed
     from episodic.evaluation import compare, evaluate
@@ -59,6 +59,7 @@ __all__ = [
     "open_frozen",
     "open_store",
     "protocols",
+    "sequences",
     "teach",
 ]
 

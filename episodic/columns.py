@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+LABELS = "labels"  # A column of this name gives plain batches their labels.
 IGNORED = -100  # The label that cross-entropy leaves out.
 
 
@@ -42,7 +43,7 @@ class Column:
         fill: The value of padding.
         served_as: The type of the model input. Without it, the column is only stored.
         divisor: What stored values are divided by when served, such as 255 for pixels.
-        is_extra: Whether it is served beside the model's inputs instead. It then has no axis.
+        is_extra: Whether it is served beside the model's inputs instead.
     """
 
     name: str

@@ -13,6 +13,7 @@ import torch.distributed
 
 from episodic.errors import EpisodicError, whole_number
 from episodic.sources.contract import Source
+from episodic.sources.passes import BatchSource
 from episodic.sources.transformed import Transformed
 from episodic.tensors.transfer import one_step_ahead
 from episodic.tensors.transforms import Transforms
@@ -82,7 +83,8 @@ class Loader:
             )
         if transform is not None or (augment is not None and isinstance(source, Transformed)):
             source = Transformed(source, transform, augment)
-        self.source = source
+        self._sources: dict[int, Source[Any]] = {1: source}
+        self._is_endless = source.count is None
         self.batch_size = _optional("batch_size", batch_size, least=1)
         self.steps = _optional("steps", steps, least=0)
         self.device = None if device is None else torch.device(device)
@@ -95,6 +97,16 @@ class Loader:
         self._resuming = False
 
     @property
+    def source(self) -> Source[Any]:
+        """The source, which has lanes for each rank if its batches carry on from each other."""
+        given = self._sources[1]
+        if not isinstance(given, BatchSource):
+            return given
+        if (world_size := self.world_size) not in self._sources:
+            self._sources[world_size] = given.for_ranks(world_size)
+        return self._sources[world_size]
+
+    @property
     def rank(self) -> int:
         return (self._shard or _distributed_shard())[0]
 
@@ -103,8 +115,8 @@ class Loader:
         return (self._shard or _distributed_shard())[1]
 
     def __len__(self) -> int:
-        """Return the steps in a whole pass."""
-        items, caller = self._items_in_pass(), sys._getframe(1)
+        """Return the steps in a whole pass: the one under way, or else the next."""
+        items, caller = self._items_in_pass(self._epoch_due()), sys._getframe(1)
         if is_lightning(caller):
             if items is None:
                 # Told of no length, it would fetch a batch early, which checkpoints then skip.
@@ -112,12 +124,13 @@ class Loader:
             is_new = self._cursor == _UNUSED and not self._resuming
             if is_new and (state := withheld_state(caller, self.source.fingerprint)):
                 self.load_state_dict(state)
+                items = self._items_in_pass(self._epoch_due())
         if items is None:
             raise TypeError("This loader is endless. Pass steps= to give it a length.")
         return -(-items // self._step_size())
 
     def __bool__(self) -> bool:
-        return self._items_in_pass() != 0
+        return self._items_in_pass(self._epoch_due()) != 0
 
     def __iter__(self) -> Iterator[Any]:
         # A generator, so nothing moves until a batch is asked for: frameworks call iter() freely.
@@ -148,7 +161,8 @@ class Loader:
             raise EpisodicError(
                 f"This state was saved for another corpus or other settings (fingerprint "
                 f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
-                "samples, tokenizer, split, shape, seed, count and transforms, or start afresh."
+                "samples, tokenizer, split, shape, seed, count and transforms, or start "
+                "afresh. Windows and streams also need the same number of ranks."
             )
         self._cursor = Cursor(
             epoch=whole_number("epoch", state["epoch"]),
@@ -160,9 +174,14 @@ class Loader:
     def _step_size(self) -> int:
         return (self.batch_size or 1) * self.world_size
 
-    def _items_in_pass(self) -> int | None:
+    def _epoch_due(self) -> int:
+        epoch, consumed, end = self._cursor
+        return epoch + (0 < consumed == end)
+
+    def _items_in_pass(self, epoch: int) -> int | None:
         asked = None if self.steps is None else self.steps * self._step_size()
-        count = self.source.count
+        source = self.source
+        count = source.count_of(epoch) if isinstance(source, BatchSource) else source.count
         if count and getattr(self.source, "drop_last", False):
             count -= count % self._step_size()
         return min((n for n in (asked, count) if n is not None), default=None)
@@ -171,9 +190,9 @@ class Loader:
         epoch, consumed, end = self._cursor
         if self._resuming and end is not None and consumed < end:
             return self._cursor
-        start = consumed if self.source.count is None else 0
-        items = self._items_in_pass()
-        return Cursor(epoch + (consumed > 0), start, None if items is None else start + items)
+        start, epoch = consumed if self._is_endless else 0, epoch + (consumed > 0)
+        items = self._items_in_pass(epoch)
+        return Cursor(epoch, start, None if items is None else start + items)
 
     def _steps(self, source: Source[Any], cursor: Cursor) -> Iterator[tuple[_Place, Any]]:
         """Yield each batch of a pass, with where the loader stands once it is given out."""
@@ -182,7 +201,7 @@ class Loader:
         # Contiguous parts, so results gathered in rank order are in episode order.
         own = slice(self.rank * per_rank, (self.rank + 1) * per_rank)
         fetch, stack = source.fetch, self.batch_size is not None
-        source_epoch = 0 if self.source.count is None else epoch
+        source_epoch = 0 if self._is_endless else epoch
         while end is None or start < end:
             step = range(start, start + size if end is None else min(start + size, end))
             start, indices = step.stop, step[own]

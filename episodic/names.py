@@ -17,6 +17,7 @@ SPLITS = {
     "testing": "test",
 }
 
+SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _DIGITS = re.compile(r"([0-9]+)")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
@@ -42,8 +43,19 @@ def split_name(value: object) -> str:
     return SPLITS.get(name.lower(), name)
 
 
+def split_in(name: str) -> str | None:
+    """Return the one split that a name mentions, if there is one.
+
+    >>> split_in("seg_Train"), split_in("dev-clean"), split_in("contest"), split_in("train_val")
+    ('train', 'val', None, None)
+    """
+    named = {SPLITS[word] for word in SPLIT_WORD.findall(name.lower())}
+    return named.pop() if len(named) == 1 else None
+
+
 def is_held_out(split: str) -> bool:
-    return split not in ("train", UNSPLIT)
+    """Return whether a split is for evaluation, and so is never augmented."""
+    return split != UNSPLIT and split_in(split) != "train"
 
 
 def split_order(name: str) -> tuple[int, str]:

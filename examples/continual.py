@@ -45,8 +45,7 @@ def learn(scenario: continual.Scenario, per_class: int) -> continual.AccuracyMat
         batches = episodic.Batches(stage.train, batch_size=64, shuffle=True)
         for _ in range(args.epochs):
             for batch in batches:
-                # `gather` takes any sample of the corpus, also those of earlier stages.
-                both = [batch, batches.gather(dice.choice(memory, 64))] if memory else [batch]
+                both = [batch, everything.gather(dice.choice(memory, 64))] if memory else [batch]
                 optimiser.zero_grad()
                 sum(F.cross_entropy(model(part), part.labels) for part in both).backward()
                 optimiser.step()
@@ -61,6 +60,7 @@ def learn(scenario: continual.Scenario, per_class: int) -> continual.AccuracyMat
 corpus = episodic.load(args.data, args.tokenizer)
 if not {"train", "test"} <= set(corpus.splits):
     corpus = corpus.split("sample", train=0.8, test=0.2, merge=True)
+everything = episodic.Batches(corpus, "train", batch_size=64)  # To gather what is remembered.
 scenario = continual.class_incremental(corpus, stages=args.stages, seed=0)
 print("Without replay:", learn(scenario, 0))
 print("With replay:   ", matrix := learn(scenario, args.memory))

@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -189,6 +190,18 @@ def test_masks(scenarios):
     logits = stage.masked(torch.zeros(2, 12))
     assert torch.equal(logits.softmax(1)[0], stage.mask / 4)
     assert F.cross_entropy(logits, (stage.mask / 4).expand(2, 12)) == pytest.approx(np.log(4))
+    batch = whole(stage.train)
+    smoothed = replace(batch, labels=0.9 * batch.targets() + 0.1 / 12)
+    assert stage.loss(torch.zeros(24, 12), smoothed) == pytest.approx(np.log(4))
+
+
+def test_a_stage_gathers_only_its_own_samples(scenarios):
+    first, second, _ = scenarios[0]
+    with pytest.raises(episodic.EpisodicError, match="not in this corpus"):
+        episodic.Batches(second.train, batch_size=1).gather(first.train.sample_ids())
+    for stage in (scenarios[1][1], scenarios[3][1]):
+        kept = whole(stage.train.take(stage.train.sample_ids()[:3]))
+        assert listed(kept) == listed(episodic.Batches(stage.train, batch_size=3)[0])
 
 
 def test_ten_items_on_two_ranks_in_batches_of_four():
@@ -296,10 +309,13 @@ def test_five_datasets(tmp_path, mode, side):
 
 
 def test_imagenet_r(tmp_path):
-    names = ["n01443537", "n01484850", "n01494475", "n12267677"]
-    pixels = write_folders(tmp_path / "imagenet-r", names, 25, (32, 32, 3))
+    names = [f"n0{1443537 + number}" for number in range(200)]
+    pixels = write_folders(tmp_path / "imagenet-r", names[:2], 25, (32, 32, 3))
+    with pytest.raises(episodic.DataError, match="200 class folders, not 2"):
+        catalog.get("split-imagenet-r", tmp_path, mode="native")
+    write_folders(tmp_path / "imagenet-r", names[2:], 5, (4, 6, 3))
     full, tuning = (
-        catalog.get("split-imagenet-r", tmp_path, stages=2, mode="native", tuning=tuning)
+        catalog.get("split-imagenet-r", tmp_path, stages=100, mode="native", tuning=tuning)
         for tuning in (False, True)
     )
     assert (full.classes, labels_of(full[1].test), full.batch_size, full.epochs) == (
@@ -319,11 +335,11 @@ def test_imagenet_r(tmp_path):
 
 
 def test_core50(tmp_path):
-    folders = [f"s{session}/o{thing}" for session in range(1, 12) for thing in (1, 2, 10)]
-    write_folders(tmp_path / "core50_128x128", folders, 5, (32, 32, 3))
+    folders = [f"s{session}/o{thing}" for session in range(1, 12) for thing in range(1, 51)]
+    write_folders(tmp_path / "core50_128x128", folders, 2, (32, 32, 3))
     benchmark = catalog.get("core50", tmp_path, mode="native", rand_augment=True)
     assert [stage.name for stage in benchmark] == ["s1", "s2", "s4", "s5", "s6", "s8", "s9", "s11"]
-    assert (benchmark.classes, benchmark.masked) == (["o1", "o2", "o10"], False)
+    assert (benchmark.classes, benchmark.masked) == ([f"o{n}" for n in range(1, 51)], False)
     assert sorted(benchmark[0].test.tasks()) == ["s10", "s3", "s7"]
     seen = []
     continual.accuracy(
@@ -333,9 +349,9 @@ def test_core50(tmp_path):
         transform=benchmark.transform,
     )
     assert torch.equal(torch.cat(seen), whole(benchmark[0].test).pixel_values)
-    assert len(torch.cat(seen)) == 45
+    assert len(torch.cat(seen)) == 300
     within = catalog.get("core50", tmp_path, within_domains=True)
-    assert {(stage.train_count, stage.test_count) for stage in within} == {(12, 24)}
+    assert {(stage.train_count, stage.test_count) for stage in within} == {(80, 160)}
 
 
 def test_omniglots_test_alphabets_are_unseen(real_data):

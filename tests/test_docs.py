@@ -27,7 +27,7 @@ def downloads(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run(page, demo_tree, downloads, tmp_path, monkeypatch):
     # What `episodic demo --out demo` leaves.
-    shutil.copytree(demo_tree, downloads, tmp_path / "demo/data")
+    shutil.copytree(demo_tree, tmp_path / "demo/data")
     shutil.copytree(SMALL_TOKENIZER, tmp_path / "demo/tokenizer")
     (tmp_path / "downloads").symlink_to(downloads)
     monkeypatch.chdir(tmp_path)

@@ -89,6 +89,9 @@ def test_class_folders(tmp_path, ending):
         (["a/x", "b/x"], {"all": ["a/x", "b/x"]}),
         (["bus", "train"], {"all": ["bus", "train"]}),
         (["wrapper/train/a", "wrapper/test/a"], {"train": ["a"], "test": ["a"]}),
+        (["seg_train/a", "test2017/a"], {"train": ["a"], "test": ["a"]}),
+        (["train/train/a", "test/test/a"], {"train": ["a"], "test": ["a"]}),
+        (["test tube", "toy train"], {"all": ["test tube", "toy train"]}),
         (["a/train", "b/train", "a/test"], {"train": ["a", "b"], "test": ["a"]}),
     ],
 )
@@ -114,6 +117,25 @@ def test_a_zip_is_its_folders(tmp_path, wrapped):
     assert episodic.load(packed).fingerprint == episodic.load(tmp_path / "data").fingerprint
     write_image(tmp_path / "data/a/x/new.png", noise(8, 8, 3, seed=9))
     assert len(episodic.load(shutil.make_archive(tmp_path / "download (1)", "zip", *where))) == 7
+
+
+def test_zips_as_people_make_them(tmp_path):
+    write_folders(tmp_path / "data", "ab", 2)
+    expected = episodic.load(tmp_path / "data").fingerprint
+    with zipfile.ZipFile(tmp_path / "windows.zip", "w") as archive:
+        for path in tmp_path.glob("data/*/*"):
+            archive.write(path, f"{path.parent.name}\\{path.name}")
+    for name in "ab":
+        shutil.make_archive(tmp_path / "each" / name, "zip", tmp_path / "data" / name)
+    for data in (tmp_path / "windows.zip", tmp_path / "each", sorted(tmp_path.glob("data/*"))):
+        assert episodic.load(data).fingerprint == expected
+
+    shutil.copy(tmp_path / "each/b.zip", tmp_path / "data")
+    assert episodic.load(tmp_path / "data").fingerprint == expected
+    for path in tmp_path.glob("data/b/*"):
+        path.rename(path.with_name(f"other{path.name}"))
+    with pytest.raises(episodic.DataError, match=r"b.zip' holds samples"):
+        episodic.load(tmp_path / "data")
 
 
 def test_modes_as_people_save_them(tmp_path):
@@ -144,10 +166,12 @@ def test_one_colour_image_after_many_grey_ones(tmp_path):
     assert_holds(episodic.load(tmp_path), None, np.r_[grey.repeat(3, 3), colour[None]])
 
 
-def test_sizes(tmp_path):
+def test_sizes(tmp_path, command):
     files = [write_image(tmp_path / f"a/{n}.jpg", noise(9 + n, 20, 3)) for n in (0, 5)]
     with pytest.raises(episodic.DataError, match=r"5.jpg is 20x14 .*0.jpg is 20x9.*Pixels\(size"):
         episodic.load(tmp_path, on_error="skip")
+    assert "--image-size 84" in command("info", tmp_path, status=1)
+    assert "2 samples" in command("info", tmp_path, "--image-size", 4)
     opened = list(map(Image.open, files))
     stretched = np.stack([i.convert("L").resize((6, 4), Image.BILINEAR) for i in opened])
     assert_holds(episodic.load(tmp_path, encoder=Pixels((4, 6), 1)), None, stretched[..., None])
@@ -268,7 +292,7 @@ def test_texts_and_images_in_one_folder(tmp_path):
     with pytest.raises(episodic.DataError, match=r"both images .* and text .*layout="):
         episodic.load(tmp_path)
     assert len(episodic.load(tmp_path, tokenizer())) == 4
-    with pytest.raises(episodic.EpisodicError, match="holds images, and the tokenizer reads text"):
+    with pytest.raises(episodic.EpisodicError, match="holds images, and tokenizers read only text"):
         episodic.load(tmp_path / "figures", tokenizer())
     with pytest.raises(episodic.EpisodicError, match="export needs a corpus of text"):
         episodic.export(episodic.load(tmp_path / "figures"), tmp_path / "out.jsonl")
@@ -289,6 +313,8 @@ def test_rotations_are_classes_in_their_own_split(tmp_path):
     anticlockwise = [Image.fromarray(image).rotate(90) for image in pixels[3:]]
     assert_holds(turned.select(label="b/90"), None, np.stack(anticlockwise))
     assert len(episodic.Episodes(turned, "train", ways=4, shots=1, queries=2)[0].query) == 8
+    with pytest.raises(episodic.EpisodicError, match="Split before with_rotations"):
+        turned.select(split="train").split("class", train=0.5, test=0.5)
 
 
 def test_the_command_line_shows_files(tmp_path, command):

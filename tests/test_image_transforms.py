@@ -172,6 +172,13 @@ def test_erasing():
     assert stats.kstest(result[result != 9], "norm").pvalue > 0.001
 
 
+def test_cutout():
+    holes = applied(images.Cutout(4), np.ones((500, 1, 8, 8), np.float32))[:, 0] == 0
+    heights, widths = holes.any(2).sum(1), holes.any(1).sum(1)
+    assert (heights * widths == holes.sum((1, 2))).all()
+    assert set(heights) == set(widths) == {2, 3, 4}
+
+
 def test_permuting_is_one_order_for_every_channel_and_split():
     places = np.tile(np.arange(12, dtype=np.float32).reshape(3, 4), (2, 3, 1, 1))
     result = applied(images.PermutePixels(1), places)
@@ -304,6 +311,10 @@ def test_transforms_run_on_the_loaders_device(corpus):
         (lambda: images.RandAugment(magnitude=math.nan), "from 0 to 1"),
         (lambda: "flip", "called with a batch and a key"),
         (lambda: lambda batch, key: batch.pixel_values, "returns the batch"),
+        (lambda: torch.nn.Identity(), "called with a batch and a key"),
+        (lambda: images.RandomFlip, "is a class"),
+        (lambda: [images.Standardize(0, 2), images.ColorJitter()], "before Standardize"),
+        (lambda: images.preprocessing(resize=32), "Set both"),
         (images.Mixup, "for Batches"),
     ],
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from episodic.errors import DataError, EpisodicError, listed, unknown
+from episodic.store.build import SKIP_REMEDY
 
 Make = TypeVar("Make", bound=Callable[..., Any])
 
@@ -22,13 +23,14 @@ class Download:
     root: Path
     published: str
 
-    def look_for(self, *names: str) -> Path | None:
+    def look_for(self, *names: str, folders: bool = True) -> Path | None:
         """Return the first of the alternative `names` that is the root, or not far below it."""
         for name in names:
-            if self.root.name == name and self.root.exists():
+            if self.root.match(name) and (self.root.is_file() or (folders and self.root.is_dir())):
                 return self.root
             for depth in range(SEARCH_DEPTH):
-                if len(found := sorted(self.root.glob("[!._]*/" * depth + name))) > 1:
+                found = sorted(self.root.glob("[!._]*/" * depth + name))
+                if len(found := [path for path in found if folders or path.is_file()]) > 1:
                     raise DataError(
                         f"{name!r} could be any of {listed([*map(str, found)])}. Pass the folder "
                         "that holds the right one as root."
@@ -37,11 +39,23 @@ class Download:
                     return found[0]
         return None
 
-    def find(self, *names: str) -> Path:
+    def find(self, *names: str, folders: bool = True) -> Path:
         """Return the same, or say what is missing and where to get it."""
-        if found := self.look_for(*names):
+        if found := self.look_for(*names, folders=folders):
             return found
         raise self.missing(" or ".join(map(repr, names)))
+
+    def splits(self, **names: list[str]) -> tuple[dict[str, Path], dict[str, DataError]]:
+        """Return the file of each split that has one, and for the others what is missing."""
+        found, absent = {}, {}
+        for split, alternatives in names.items():
+            if path := self.look_for(*alternatives):
+                found[split] = path
+            else:
+                absent[split] = self.missing(" or ".join(map(repr, alternatives)))
+        if not found:
+            raise next(iter(absent.values()))
+        return found, absent
 
     def missing(self, what: str) -> DataError:
         return DataError(
@@ -127,4 +141,10 @@ def get(name: str, root: str | os.PathLike[str] | None = None, **options: Any) -
             f"{name} needs root=, the folder with its files. They are published at "
             f"{recipe.published}"
         )
-    return recipe.make(Download(Path(root).expanduser().absolute(), recipe.published), **options)
+    try:
+        return recipe.make(
+            Download(Path(root).expanduser().absolute(), recipe.published), **options
+        )
+    except DataError as error:  # A published benchmark is whole, so skipping is no remedy here.
+        error.args = (str(error).replace(SKIP_REMEDY, "Mend them, or copy them again."),)
+        raise

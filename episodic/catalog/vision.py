@@ -120,6 +120,8 @@ def split_imagenet_r(
     """ImageNet-R, class-incremental. Tuning scores on a fifth of the training images."""
     folder = files.find("n01443537").parent
     corpus = load(folder, encoder=_stored(options)).split("sample", train=0.64, val=0.16, test=0.2)
+    if (found := len(corpus.classes())) != 200:
+        raise files.missing(f"200 class folders, not {found},")
     if not tuning:
         corpus = corpus.rename_splits(val="train")
     scenario = continual.class_incremental(corpus, stages, seed, test="val" if tuning else "test")
@@ -135,6 +137,8 @@ def core50(files: Download, within_domains: bool = False, **options: Any) -> Ben
     sessions = CORE50_TRAIN + (() if within_domains else CORE50_TEST)
     if absent := [session for session in sessions if session not in corpus.tasks()]:
         raise files.missing(f"the session {absent[0]!r}")
+    if short := [session for session in sessions if len(corpus.classes(task=session)) != 50]:
+        raise files.missing(f"50 objects in the session {short[0]!r}")
     if within_domains:
         corpus = corpus.select(task=sessions).split("sample", train=0.8, test=0.2)
     else:

@@ -34,11 +34,13 @@ def open_corpus(
     ] = None,
     teacher_values: Annotated[str | None, Option(help="'logits' or 'probabilities'.")] = None,
     augmented: Annotated[bool, Option("--augmented", help="Include aug/ folders.")] = False,
+    image_size: Annotated[int | None, Option(min=1, help="The side to resize images to.")] = None,
     cache_dir: Annotated[Path | None, Option(help="Where stores are kept.")] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Build even if nothing changed.")] = False,
     model: str | None = None,
 ) -> "Corpus":
     """Open a store, or load samples. A command's `model` lends its tokenizer if none is given."""
+    from episodic.encoders.pixels import Pixels
     from episodic.store.format import is_store
 
     if is_store(data):
@@ -55,6 +57,7 @@ def open_corpus(
             f: int(c) if c.isdecimal() else c or None for f, c in _pairs("--column", column).items()
         },
         layout=layout,
+        encoder=Pixels(image_size) if image_size else None,
         encoding=encoding,
         sheet=sheet,
         teacher_classes={teacher: names.split(",") for teacher, names in classes.items()},

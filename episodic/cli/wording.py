@@ -14,6 +14,7 @@ def for_the_shell(message: str) -> str:
     'Pass --on-error "skip", or --column text=NAME.'
     """
     message = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')} ", message)
+    message = message.replace("encoder=episodic.images.Pixels(size=84)", "--image-size 84")
     return _COLUMN.sub(
         lambda found: f"--column {found[1]}={_NAMES.get(found[2], found[2])}", message
     )

@@ -1,7 +1,5 @@
 """The Gaussian task-free schedule, in which each class fades in and out around its peak."""
 
-from itertools import count
-
 import numpy as np
 
 from episodic import rng
@@ -12,8 +10,8 @@ from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.store.corpus import Corpus
 from episodic.store.subsets import shuffled_rows
 
-# With a narrower bell than this allows, the nearest class would hardly ever be drawn.
-LEAST_CHANCE = 1e-3
+# A stage whose classes have too few samples is drawn again.
+MOST_ATTEMPTS = 10_000
 
 
 def gaussian_chances(
@@ -59,23 +57,19 @@ def gaussian(
         "batch_size", batch_size, least=1
     )
     table = gaussian_chances(len(order), whole_number("stages", stages), batches, width)
-    if table.max(1).min() < LEAST_CHANCE:
-        raise EpisodicError(
-            f"With width={width}, stage {table.max(1).argmin()} is too far from every class's peak "
-            "to have any. Raise width, or use fewer stages."
-        )
     shared, made = data.corpus(data.test, 0), []
-    for number, chances in enumerate(table):
-        for attempt in count():
+    # In whole millionths, so that a platform's exp() cannot change the draw.
+    for number, chances in enumerate(np.rint(table * 10**6)):
+        for attempt in range(MOST_ATTEMPTS):
             random = rng.words(rng.key("gaussian", seed, number, attempt), np.arange(len(order)))
-            # In whole millionths, so that a platform's exp() cannot change the draw.
-            if len(own := order[rng.below(random, np.array(10**6)) < np.rint(chances * 10**6)]):
+            own = order[rng.below(random, np.array(10**6)) < chances]
+            if data.class_sizes[own].sum() >= size:
                 break
-        rows = shuffled_rows(data.view, data.having(data.train, own), "gaussian", seed, number)
-        if len(rows) < size:
+        else:
             raise SamplingError(
-                f"Stage {number} needs {size} samples, and its classes have {len(rows)}. Lower "
-                "batches or batch_size, or raise width."
+                f"Stage {number} needs {size} samples, and the classes that peak near it have "
+                "fewer. Raise width, or lower stages, batches or batch_size."
             )
+        rows = shuffled_rows(data.view, data.having(data.train, own), "gaussian", seed, number)
         made.append(data.stage(number, rows[:size].copy(), shared, own))
     return Scenario(made, shared_test=True)

@@ -32,7 +32,8 @@ class Labelled:
         self.train, self.test = (
             rows[self._of_row[rows] >= 0] for rows in map(corpus.sample_ids, ("train", test))
         )
-        self.labels = np.unique(self._of_row[self.train])
+        self.class_sizes = np.bincount(self._of_row[self.train])
+        self.labels = np.flatnonzero(self.class_sizes)
 
     def class_order(self, seed: int | None) -> Ints:
         """Return the training labels: ascending, or in the one order that `seed` gives."""

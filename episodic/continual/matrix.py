@@ -11,7 +11,7 @@ import torch.distributed
 from torch import Tensor
 
 from episodic.continual.scenario import Scenario, Stage
-from episodic.errors import EpisodicError, counted, printable, share
+from episodic.errors import EpisodicError, counted, one_of, printable, share
 from episodic.evaluation.plot import new_figure, save_figure
 from episodic.inference import Device
 from episodic.loader import Loader
@@ -50,8 +50,9 @@ def accuracy(
     for batch in loader:
         with torch.no_grad():
             logits = predict(batch)
+        logits = torch.as_tensor(logits) if isinstance(logits, np.ndarray) else logits
         expected = len(batch), len(stage.all_classes)
-        if getattr(logits, "shape", None) != expected or logits[batch.valid].isnan().any():
+        if getattr(logits, "shape", None) != expected or logits[batch.valid.cpu()].isnan().any():
             raise EpisodicError(
                 f"predict must return logits without NaN for each row and class, {list(expected)}, "
                 f"not {getattr(logits, 'shape', type(logits))}."
@@ -97,7 +98,8 @@ class AccuracyMatrix:
 
     def after(self, stage: int) -> "AccuracyMatrix":
         """Return the matrix as it stood after an earlier stage, counted from 0."""
-        return AccuracyMatrix(self.scenario, self.history[: range(len(self.history))[stage] + 1])
+        one_of("stage", stage, range(len(self.history)))
+        return AccuracyMatrix(self.scenario, self.history[: stage + 1])
 
     @property
     def average(self) -> float | None:

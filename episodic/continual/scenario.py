@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from episodic.errors import counted, listed, share, whole_number
+from episodic.errors import EpisodicError, counted, listed, share, whole_number
 from episodic.store.corpus import Corpus
 from episodic.store.subsets import subsampled
+from episodic.tensors.samples import Samples
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -58,7 +60,20 @@ class Stage:
 
         The value is the lowest finite one, so that a soft target of 0 adds 0 to a loss, not NaN.
         """
+        if logits.shape[-1] != len(self.all_classes):
+            raise EpisodicError(
+                f"The logits are {logits.shape[-1]} wide. The head needs one for each of the "
+                f"scenario's {len(self.all_classes)} classes."
+            )
         return logits.masked_fill(~self.mask.to(logits.device), torch.finfo(logits.dtype).min / 2)
+
+    def loss(self, logits: Tensor, batch: Samples, reduction: str = "mean") -> Tensor:
+        """Return the cross-entropy among this stage's classes alone.
+
+        What smoothed labels give to other classes, which a mask makes impossible, is shared out.
+        """
+        targets = batch.targets() * self.mask.to(logits.device)
+        return F.cross_entropy(self.masked(logits), F.normalize(targets, 1), reduction=reduction)
 
 
 @dataclass(frozen=True, repr=False)

@@ -75,7 +75,7 @@ def in_sequence(
 
 def domain_incremental(
     corpus: Corpus,
-    by: Literal["group", "language", "teacher", "task"] = "group",
+    by: Literal["task", "language", "teacher", "group"] | None = None,
     domains: Iterable[str] | None = None,
     *,
     test: str = "test",
@@ -84,12 +84,13 @@ def domain_incremental(
 
     Args:
         corpus: Samples with a split `train`.
-        by: The field that holds the domain.
+        by: The field that holds the domain. The default is the task, or with one task the group.
         domains: Which to train on, in order. The default is all, in natural order.
         test: The split to score on.
     """
-    one_of("by", by, ("group", "language", "teacher", "task"))
+    one_of("by", by, (None, "task", "language", "teacher", "group"))
     data = Labelled(corpus, test)
+    by = by or ("task" if len(corpus.tasks()) > 1 else "group")
     field = field_of(data.view, by, data.train)
     if field.of_row.min() < 0:
         raise EpisodicError(

@@ -20,7 +20,7 @@ Size = int | tuple[int, int]
 
 
 def height_and_width(size: Size) -> tuple[int, int]:
-    height, width = size if isinstance(size, tuple | list) else (size, size)
+    height, width = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
     return whole_number("size", height, least=1), whole_number("size", width, least=1)
 
 

@@ -94,7 +94,9 @@ class TextEncoder:
         return {**vars(self), "_source": None}  # Workers need only the copy.
 
     def encode(self, records: Records) -> dict[str, Array | Ragged]:
-        texts, pairs = records.values("text"), records.values("text_pair")
+        return self.encode_texts(records.values("text"), records.values("text_pair"))
+
+    def encode_texts(self, texts: list[str], pairs: list[str | None]) -> dict[str, Array | Ragged]:
         ids, types, lengths, full_lengths = array("I"), bytearray(), [], []
         for own_ids, own_types, full_length in self._tokenizer.tokenise(texts, pairs, self._types):
             ids.fromlist(own_ids)

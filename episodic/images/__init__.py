@@ -1,7 +1,14 @@
 """Images: their encoder, and transforms of whole batches. See docs/images.md."""
 
 from episodic.encoders.pixels import Pixels
-from episodic.images.colour import ColorJitter, RandomErasing, RandomGrey, Standardize, ToRgb
+from episodic.images.colour import (
+    ColorJitter,
+    Cutout,
+    RandomErasing,
+    RandomGrey,
+    Standardize,
+    ToRgb,
+)
 from episodic.images.geometry import (
     CenterCrop,
     PermutePixels,
@@ -18,6 +25,7 @@ from episodic.images.rotations import with_rotations
 __all__ = [
     "CenterCrop",
     "ColorJitter",
+    "Cutout",
     "Mixup",
     "PermutePixels",
     "Pixels",

@@ -70,6 +70,16 @@ class ToRgb(ImageTransform):
         return pixels.expand(-1, 3, -1, -1).contiguous()
 
 
+class ColourTransform(ImageTransform):
+    """A transform that needs pixels in [0, 1], and would clip any others."""
+
+    def check_after(self, earlier: Sequence[object]) -> None:
+        if any(isinstance(step, Standardize | RandomErasing) for step in earlier):
+            raise EpisodicError(
+                f"{self!r} needs pixels in [0, 1]. Put it before Standardize and RandomErasing."
+            )
+
+
 def grey(pixels: Tensor) -> Tensor:
     if pixels.shape[1] == 1:
         return pixels
@@ -98,9 +108,9 @@ def hue(pixels: Tensor, turns: Array) -> Tensor:
 
 
 @dataclass(frozen=True)
-class ColorJitter(ImageTransform):
+class ColorJitter(ColourTransform):
     """Scale brightness, contrast and saturation by 1 ± 0.8 `strength`, and turn the hue by up to
-    0.2 `strength` of the circle, in that order. It comes before `Standardize`."""
+    0.2 `strength` of the circle, in that order."""
 
     strength: float = 0.5
     probability: float = 0.8
@@ -153,3 +163,20 @@ class RandomErasing(ImageTransform):
         noise = ndtri(rng.unit(rng.words(key.streams("noise")[rows], within)).clip(2.0**-54))
         flat = pixels.flatten().index_copy(0, beside(pixels, places), beside(pixels, noise))
         return flat.view(pixels.shape)
+
+
+@dataclass(frozen=True)
+class Cutout(ImageTransform):
+    """Set a square of this `size` to 0. Its centre is anywhere, so it may reach outside."""
+
+    size: int = 16
+
+    def apply(self, pixels: Tensor, key: Key) -> Tensor:
+        def span(name: str, side: int) -> Array:
+            places = np.arange(side) - key.integers(name, side)[:, None] + self.size // 2
+            return (places >= 0) & (places < self.size)
+
+        rows, columns = span("top", pixels.shape[2]), span("left", pixels.shape[3])
+        return pixels.masked_fill(
+            beside(pixels, rows[:, None, :, None] & columns[:, None, None]), 0
+        )

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from episodic.errors import one_of
+from episodic.errors import EpisodicError, one_of
 from episodic.images.colour import ColorJitter, RandomErasing, RandomGrey, Standardize, ToRgb
 from episodic.images.geometry import RandomCrop, RandomFlip, RandomResizedCrop, Resize
 from episodic.images.mixing import Mixup
@@ -36,6 +36,8 @@ def preprocessing(
         mix: Whether to add `Mixup`.
     """
     one_of("mode", mode, ("native", "resized", "imagenet"))
+    if mode != "native" and crop > resize:
+        raise EpisodicError(f"crop={crop} does not fit resize={resize}. Set both.")
     steps: list[Transform] = [Resize(32), RandomCrop(padding=2)]
     if mode != "native":
         steps = [Resize(resize, mode == "imagenet"), RandomResizedCrop(crop, evaluation="crop")]

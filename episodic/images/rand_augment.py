@@ -10,8 +10,8 @@ from torch import Tensor
 from episodic.columns import Array
 from episodic.errors import share, whole_number
 from episodic.extras import optional
-from episodic.images.base import ImageTransform, beside, per_image
-from episodic.images.colour import brightness, contrast, saturation
+from episodic.images.base import beside, per_image
+from episodic.images.colour import ColourTransform, brightness, contrast, saturation
 from episodic.images.geometry import warped
 from episodic.tensors.transforms import Key
 
@@ -83,9 +83,8 @@ OPERATIONS: dict[str, Operation] = {
 
 
 @dataclass(frozen=True)
-class RandAugment(ImageTransform):
-    """Give each image so many of 14 `operations`, at a `magnitude` from 0 to 30 and of either
-    sign. It comes before `Standardize`."""
+class RandAugment(ColourTransform):
+    """Give each image so many of 14 `operations`, at a `magnitude` of up to 30, either way."""
 
     operations: int = 2
     magnitude: float = 9

@@ -47,7 +47,14 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
                 yield Part(cells, {**own, PIXELS: pixels, "identity": identity})
 
     def build(folder: Path, _: Store | None) -> None:
-        write_parts(folder, store, turned(), tasks, origins=[str(store.path)])
+        write_parts(
+            folder,
+            store,
+            turned(),
+            tasks,
+            origins=[str(store.path)],
+            notes={"split_before": "with_rotations"},
+        )
 
     shelf = rng.digest(FORMAT_VERSION, store.checksum, corpus.fingerprint, view.split_of_row)
     path = cache_folder(cache_dir) / shelf / "rotations"

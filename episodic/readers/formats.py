@@ -44,7 +44,7 @@ READERS: dict[str, dict[str, Reader]] = {
     "images": {
         **dict.fromkeys(images.ENDINGS, images.read_image),
         **image_tables.READERS,
-        **dict.fromkeys((".heic", ".heif", ".avif", ".jxl"), refuse),
+        **dict.fromkeys((".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga"), refuse),
     },
 }
 # A small file of these can hold any number of samples.

@@ -11,9 +11,9 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import DataError
-from episodic.names import SPLITS
+from episodic.names import split_in
 from episodic.readers.files import File, Reader, ReadOptions, Row
-from episodic.readers.layout import SPLIT_WORD, PathFields
+from episodic.readers.layout import PathFields
 from episodic.readers.listing import Folder
 from episodic.readers.media import Media, Notes
 from episodic.readers.streams import check_expansion
@@ -102,11 +102,11 @@ def _rows(file: File, images: Array, labels: Array) -> Iterator[Row]:
     if len(images) != len(labels):
         raise DataError(f"it has {len(images):,} images but {len(labels):,} labels")
     name = file.name.lower()
-    splits = [split for prefix, split in _SPLIT_OF_PREFIX.items() if name.startswith(prefix)]
-    splits += [SPLITS[word] for word in SPLIT_WORD.findall(name)]
+    prefixed = (split for prefix, split in _SPLIT_OF_PREFIX.items() if name.startswith(prefix))
+    split = next(prefixed, split_in(name))
     # A split that the user gave outranks the name, so that a test file can serve for training.
     fields = PathFields(
-        implied=(("split", splits[0]),) if splits and not file.layout.split else (),
+        implied=(("split", split),) if split and not file.layout.split else (),
         given_split=file.layout.split,
     )
     notes = {label: {"label": label} for label in np.unique(labels).tolist()}

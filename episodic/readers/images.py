@@ -14,7 +14,7 @@ from episodic.readers.media import Media
 
 MAX_PIXELS = 64_000_000
 ENDINGS = (
-    *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".ppm", ".pgm", ".pbm"),
 )
 # Endings often lie, so content decides. But Pillow would hand some other formats to programs.

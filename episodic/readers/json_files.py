@@ -6,10 +6,9 @@ from typing import Any
 import orjson
 
 from episodic.errors import DataError, listed
-from episodic.names import SPLITS
+from episodic.names import SPLIT_WORD, SPLITS
 from episodic.readers.fields import recognised
 from episodic.readers.files import File, ReadOptions, Row
-from episodic.readers.layout import SPLIT_WORD
 from episodic.readers.streams import lines_of, text_of
 
 # JSON is parsed whole, and takes several times its size in memory.

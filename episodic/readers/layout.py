@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from episodic.errors import DataError, EpisodicError, counted, unknown
-from episodic.names import SPLITS, UNSPLIT
+from episodic.names import SPLIT_WORD, SPLITS, UNSPLIT, split_in
 from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.listing import Folder
 
@@ -20,7 +20,6 @@ ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
 _SYNONYMS = {"class": "label", "lang": "language", "domain": "language"}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
-SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
 
@@ -111,7 +110,13 @@ class Layout(NamedTuple):
             split_levels=tuple(
                 level
                 for level in range(depth)
-                if all(f.parts[level].lower() in SPLITS for f in folders if len(f.parts) > level)
+                if all(
+                    # Only above the classes can a name such as seg_train be nothing but a split.
+                    split_in(name)
+                    if kind != "text" and level < depth - 1
+                    else name.lower() in SPLITS
+                    for name in {f.parts[level] for f in folders if len(f.parts) > level}
+                )
             ),
             split_words=not alone and any(map(SPLIT_WORD.search, paths)),
         )
@@ -207,9 +212,12 @@ def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | No
     """Return the split, and the class, which may take several levels as in Greek/character01."""
     split = None
     if layout.split_levels:
-        at = layout.split_levels[0]
-        split, levels = levels[at], levels[at + 1 :] or levels[layout.common : at]
-    elif unclear := [level for level in levels[:-1] if level.lower() in SPLITS]:
+        at = layout.split_levels[-1]
+        split, levels = (
+            split_in(levels[layout.split_levels[0]]),
+            levels[at + 1 :] or levels[layout.common : at],
+        )
+    elif unclear := [level for level in levels[:-1] if split_in(level)]:
         raise DataError(
             f"its folder {unclear[0]!r} is named like a split, and others beside it are not; say "
             'what they are, as in layout="{split}/{label}/*"'

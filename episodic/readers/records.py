@@ -12,7 +12,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.names import UNSPLIT, is_held_out, name_of, natural_order, split_name
+from episodic.names import UNSPLIT, name_of, natural_order, split_name
 from episodic.readers.fields import NATIVE_TEXT, Chosen, Keys, find_keys
 from episodic.readers.layout import PathFields
 from episodic.readers.media import Media
@@ -127,7 +127,7 @@ class Records:
             split = _agreed_split(split, path_fields.given_split)
             cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
             self.cells.append(Cell(split, teacher, language, name, form))
-        if augmented and is_held_out(self.cells[cell].split):
+        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
             return
         identity, given_id = xxh3_64_intdigest(content), get(keys.id)
         given_id = "" if given_id is None else str(given_id)
@@ -144,7 +144,7 @@ class Records:
             cell = self._cell_numbers[path_fields, names] = len(self.cells)
             self.cells.append(Cell(split, teacher, language, label, 0))
         augmented = bool(said.get("augmented"))
-        if augmented and is_held_out(self.cells[cell].split):
+        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
             return
         # Where the speaker is the class, one speaker has to be on both sides of an episode.
         group = _name("group", said.get("group")) or ""

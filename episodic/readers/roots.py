@@ -11,16 +11,17 @@ import xxhash
 from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.names import split_name
-from episodic.readers.archives import is_archive, list_archive
+from episodic.readers.archives import is_archive, list_archive, refuse_unread_archives
 from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.files import ReadOptions
-from episodic.readers.formats import READERS, data_files, refuse
+from episodic.readers.formats import READERS, data_files, kind_of, refuse
 from episodic.readers.image_tables import with_idx_labels
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
+from episodic.readers.manifests import Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
 
-Samples = str | os.PathLike[str] | Iterable[Any]
+Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
 Data = Samples | Mapping[str, Samples]
 
 
@@ -68,8 +69,12 @@ def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path
         are_paths = isinstance(samples, list | tuple) and samples and _is_path(samples[0])
         parts: Any = samples if are_paths else [samples]
         for part in parts:
-            if _is_path(part):
-                roots += _on_disk(Path(part).expanduser().absolute(), split, options, kind)
+            if isinstance(part, Manifest):
+                roots.append(_listed(part, split, options))
+            elif _is_path(part):
+                roots += _on_disk(
+                    Path(part).expanduser().absolute(), split, options, kind, len(parts) > 1
+                )
             else:
                 roots.append(_in_memory(part, split, scratch / f"{len(roots)}.jsonl"))
     if not roots:
@@ -97,22 +102,35 @@ def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
     return Root(digest, True, folders, Layout.of(folders, "text", None, split, alone=True))
 
 
+def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:
+    if not (folders := listed_folders(manifest.root, manifest.entries)):
+        raise DataError(f"Found no samples at {str(manifest.root)!r}.")
+    kind = kind_of(manifest.entries[0][0].name) or "text"
+    layout = Layout.of(folders, kind, options.layout, split, alone=False)
+    return Root(str(manifest.root), False, folders, layout)
+
+
 def _on_disk(
-    path: Path, split: str | None, options: ReadOptions, preferred: str | None
+    path: Path, split: str | None, options: ReadOptions, preferred: str | None, is_one_of_many: bool
 ) -> Iterator[Root]:
     zipped = is_archive(path)
     everything = list_archive(path) if zipped else list_folders(path)
     kind, folders = data_files(everything, options.layout, preferred)
     if zipped and kind == "text":
         raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
-    # Beside other data, a zip file is more likely the download that it was unpacked from.
     if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
         for archive in zips:
-            yield from _on_disk(archive, split, options, preferred)
+            yield from _on_disk(archive, split, options, preferred, len(zips) > 1)
         return
+    alone = not (zipped or path.is_dir())
+    if kind != "text" and not (zipped or options.layout):
+        refuse_unread_archives(everything, folders, tuple(READERS[kind]))
+    if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
+        # A folder or a zip file for each class.
+        folders = [f._replace(parts=(path.stem if zipped else path.name,)) for f in folders]
     if kind == "images":
         folders = list(map(with_idx_labels, folders))
-    layout = Layout.of(folders, kind, options.layout, split, alone=not (zipped or path.is_dir()))
+    layout = Layout.of(folders, kind, options.layout, split, alone)
     if not options.augmented:
         folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
     if not folders:

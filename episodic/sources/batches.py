@@ -1,200 +1,227 @@
-"""`Batches`: a whole split in plain batches, for fine-tuning and testing."""
+"""`Batches`: a whole split in plain batches."""
 
-import itertools
-import operator
+import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import xxhash
+import torch
 
 from episodic import rng
-from episodic.columns import IGNORED
-from episodic.errors import whole_number
-from episodic.plans.draws import Draw, Slots
+from episodic.columns import IGNORED, Array
+from episodic.errors import EpisodicError, SamplingError, whole_number
+from episodic.plans.batches import BatchOptions, Epoch, chosen_items, in_batches
+from episodic.plans.draws import Slots
 from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
+from episodic.sources.items import CorpusItems, Items, Prepared
+from episodic.sources.passes import BatchSource
 from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.labels import Labels
-from episodic.tensors.gather import Block, Gather
-from episodic.tensors.logits import TeacherLogits
 from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import stable_name
 
 
-class _Planned(NamedTuple):
-    block: Block
-    rows: int
-
-
-class _Epoch(NamedTuple):
+class _Current(NamedTuple):
     number: int
-    order: Ints
-    ahead: ReadAhead[_Planned]
+    plan: Epoch
+    bounds: list[int]
+    ahead: ReadAhead[Prepared]
 
 
-class Batches:
-    """The samples of one split, `batch_size` at a time, each batch padded to its longest row.
+class Batches(BatchSource):
+    """The samples of one split in batches, each padded to its longest row.
 
     Labels are the task's own class numbers, the same in every split. Iterating goes through one
     epoch after another; a `Loader` adds ranks, a device and resuming.
 
     Args:
-        corpus: The samples.
+        corpus: The samples: a corpus, or `sequences.Arrays`.
         split: The split to serve. It may be left out if the corpus has only one.
         batch_size: The rows in a batch. The last may have fewer.
         shuffle: Whether each epoch has a new order. Otherwise rows come in file order.
-        seed: Chooses the orders.
+        seed: Chooses the orders, and the subset.
         task: Serves only this task.
         drop_last: Whether to leave out a last batch, or a last step of all ranks, that is not full.
         pad_last: Whether to fill up such a batch instead. `valid` then marks the real rows.
         pad_to: Widths are rounded up to a multiple of this.
+        by_length: Whether batches hold rows of like length, longest first unless shuffled.
+        max_tokens: Fills such batches up to this many steps, padding included.
+        halve_above: A full batch by length is cut in two if its longest input exceeds this.
+        halve_labels_above: The same for its longest row of labels.
+        subset: A count, or as a float a share, of the samples: the same ones in every epoch.
+        repeat: Whether the subset comes as often as it fits into the whole.
+        parts: Cuts each pass over the samples into this many epochs.
+        only: Given an epoch's sample ids and its number from 0, returns which to keep.
+        order: The sample ids to serve, in place of the whole split in file order.
+        streams: Whether each row continues the same row of the batch before.
     """
-
-    stackable = False
 
     def __init__(
         self,
-        corpus: Corpus,
+        corpus: Corpus | Items,
         split: str | None = None,
         *,
-        batch_size: int,
+        batch_size: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         task: str | None = None,
         drop_last: bool = False,
         pad_last: bool = False,
         pad_to: int | None = None,
+        by_length: bool = False,
+        max_tokens: int | None = None,
+        halve_above: int | None = None,
+        halve_labels_above: int | None = None,
+        subset: int | float | None = None,
+        repeat: bool = False,
+        parts: int = 1,
+        only: Callable[[Ints, int], Array] | None = None,
+        order: Any = None,
+        streams: bool = False,
     ) -> None:
-        checked_corpus(corpus, "Batches")
-        self.split = corpus.view.split_named(split)
-        self.corpus = corpus if task is None else corpus.select(split=self.split, task=task)
-        self.batch_size = whole_number("batch_size", batch_size, least=1)
-        self.seed = whole_number("seed", seed, least=None)
-        self.shuffle, self.drop_last = bool(shuffle), drop_last
-        self.pad_last = pad_last
+        self.items = _items(corpus, split, task)
+        self.options = BatchOptions(
+            batch_size=batch_size,
+            shuffle=bool(shuffle),
+            seed=seed,
+            drop_last=bool(drop_last),
+            by_length=bool(by_length),
+            max_tokens=max_tokens,
+            halve_above=halve_above,
+            halve_labels_above=halve_labels_above,
+            subset=subset,
+            repeat=bool(repeat),
+            parts=parts,
+            streams=bool(streams),
+        )
+        self.split, self.batch_size, self.seed = self.items.split, batch_size, int(seed)
+        self.drop_last, self._pad_last, self._only = drop_last, pad_last, only
+        if pad_last and (drop_last or max_tokens):
+            raise EpisodicError("pad_last=True goes with neither drop_last nor max_tokens.")
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
-        self._passes = 0
-        self._prepare()
-        if not self._labels.agree:
-            warnings.warn(
-                f"{self._labels.disagreement}, so a label's meaning depends on its row. "
-                "Pass task= to serve one.",
-                stacklevel=2,
-            )
-
-    def _prepare(self) -> None:
-        store = self.corpus.view.store
-        rows = self.corpus.sample_ids(self.split)
-        self._rows = rows[~store.arrays["augmented"][rows]]
-        whole, rest = divmod(len(self._rows), self.batch_size)
-        self.count = whole + (rest > 0 and not self.drop_last)
-        self._served = min(self.count * self.batch_size, len(self._rows))
-
-        self._labels = labels = Labels(self.corpus.view, self.split)
-        self._gather = Gather(store, self._pad_to)
-        self._logits = TeacherLogits(store, np.zeros(len(store.tasks), bool))
-        self._about = self._gather.about(labels.count, self._logits.why_not(labels.tasks))
-        self._epoch: _Epoch | None = None
+        self._given = None if order is None else self.items.checked_ids(order)
+        if self._given is not None and not np.isin(self._given, self.items.ids).all():
+            raise EpisodicError(f"order= names samples that are not in the split {self.split!r}.")
+        self._epochs_differ = bool(shuffle or parts > 1 or only or self.items.changes)
+        self._current: _Current | None = None
+        self._epoch(0)  # Whatever cannot be served is refused now.
 
     @property
     def classes(self) -> list[str | None]:
         """The name of each label, and so the size of a head. A column no sample names is None."""
-        return self._labels.names()
+        if not isinstance(self.items, CorpusItems):
+            raise EpisodicError("Only the classes of a corpus have names.")
+        return self.items.labels.names()
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the samples, their order and the settings."""
-        identities = self.corpus.view.store.arrays["identity"][self._rows]
-        order = xxhash.xxh3_128_hexdigest(identities.astype("<u8").tobytes())
-        settings = self.split, self.batch_size, self.count, self.shuffle and str(self.seed)
-        return rng.digest("batches", self.corpus.fingerprint, order, settings)
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, index: int) -> Samples:
-        """Return a batch of the first epoch."""
-        index = range(self.count)[operator.index(index)]
-        return self._alone(index, 0)
-
-    def __iter__(self) -> Iterator[Samples]:
-        epoch, self._passes = self._passes, self._passes + 1
-        yield from map(self._alone, range(self.count), itertools.repeat(epoch))
+        is_seeded = self.options.shuffle or self.options.subset is not None
+        # Without those left at their defaults, so that a new option outdates no saved state.
+        options = {name: value for name, value in vars(self.options).items() if value}
+        options["seed"] = is_seeded and str(self.seed)
+        chosen = self._given, self._only and stable_name(self._only)
+        return rng.digest("batches", self.items.fingerprint, self.split, options, chosen)
 
     def __repr__(self) -> str:
-        return f"<Batches of split {self.split!r}: {self.count:,} of {self.batch_size} rows>"
+        size = f"{self.batch_size} rows" if self.batch_size else f"{self.options.max_tokens} tokens"
+        return f"<Batches of split {self.split!r}: {self.count:,} of {size}>"
+
+    def count_of(self, epoch: int) -> int:
+        return len(self._epoch(epoch).bounds) - 1
 
     def order(self, epoch: int) -> Ints:
         """Return the sample ids in the order that `epoch` serves them."""
-        if not self.shuffle:
-            return self._rows[: self._served].copy()
-        stream = rng.key("batches", self.split, self.seed, epoch)
-        return self._rows[rng.permutation(stream, len(self._rows))[: self._served]]
+        return self._epoch(epoch).plan.order.copy()
+
+    def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
+        order, bounds = self._epoch(epoch).plan
+        if self.items.lengths("inputs", epoch) is None:
+            return np.diff(bounds), None
+        return np.diff(bounds), np.maximum.reduceat(
+            self._lengths(epoch, "inputs")[order], bounds[:-1]
+        )
+
+    def for_ranks(self, world_size: int) -> Self:
+        if not self.options.streams or world_size == self.options.ranks:
+            return self
+        shared = copy.copy(self)
+        shared.options = replace(self.options, ranks=world_size)
+        vars(shared).pop("fingerprint", None)
+        return shared
 
     def gather(self, sample_ids: Any) -> Samples:
         """Return any of the samples as one batch."""
-        rows = self.corpus.checked_ids(sample_ids)
-        return self._block(rows, np.array([0, len(rows)])).one(0, self._about)
+        return self._gathered(self.items.checked_ids(sample_ids), 0)
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
-        """Return a batch for a `Loader`."""
-        epoch *= self.shuffle
-        if (current := self._epoch) is None or current.number != epoch:
-            current = self._epoch = _Epoch(epoch, self.order(epoch), ReadAhead())
-        # A batch past the end has no rows.
-        index = indices.start if indices else self.count
-        planned, place = current.ahead.find(index, 1, partial(self._plan, current.order))
-        rows = min(step.stop * self.batch_size, self._served) - step.start * self.batch_size
-        about = self._gather.about(self._about.ways, self._about.no_logits, rows)
-        batch = planned.block.one(place, about)
-        if self.pad_last and len(batch) < self.batch_size:
-            real = len(batch)
-            batch = self.gather(np.r_[batch.sample_ids, [self._rows[0]] * (self.batch_size - real)])
+        _, plan, bounds, ahead = self._epoch(epoch)
+        index = indices.start if indices else len(bounds)
+        prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
+        rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
+        batch = prepared.block.one(place, prepared.about._replace(global_size=rows))
+        if self._pad_last and (real := len(batch)) < (size := self.batch_size or 0):
+            # Filler repeats a real row, which no model turns into NaN.
+            filler = [batch.sample_ids[0] if real else plan.order[0]] * (size - real)
+            batch = replace(
+                self._gathered(np.r_[batch.sample_ids, filler], epoch), about=batch.about
+            )
             batch.labels[real:], batch.sample_ids[real:] = IGNORED, -1
+        if self.options.streams:
+            batch.extras["reset"] = torch.tensor(index < self.options.ranks)
         return batch
 
-    def _alone(self, index: int, epoch: int) -> Samples:
-        return self.fetch(range(index, index + 1), epoch, range(index, index + 1), False)
+    def _gathered(self, ids: Ints, epoch: int) -> Samples:
+        block, about, _ = self.items.prepare(ids, np.array([0, len(ids)]), epoch, self._pad_to)
+        return block.one(0, about)
 
-    def _plan(self, order: Ints, indices: Ints) -> _Planned:
-        starts = indices * self.batch_size
-        slots = Slots.of(np.clip(len(order) - starts, 0, self.batch_size))
-        block = self._block(order[starts[slots.owner] + slots.rank], slots.offsets)
-        width = 1 + self._about.ways // 8 * self.corpus.view.store.has_teacher
-        return _Planned(block, len(indices) * self.batch_size * width)
+    def _prepare(self, plan: Epoch, epoch: int, indices: Ints) -> Prepared:
+        starts, stops = (plan.bounds.take(at, mode="clip") for at in (indices, indices + 1))
+        slots = Slots.of(stops - starts)
+        ids = plan.order[starts[slots.owner] + slots.rank]
+        prepared = self.items.prepare(ids, slots.offsets, epoch, self._pad_to)
+        return prepared._replace(rows=max(prepared.rows, 8 * len(indices)))
 
-    def _block(self, rows: Ints, offsets: Ints) -> Block:
-        store = self.corpus.view.store
-        cells = store.arrays["cell"].take(rows)
-        labels, logits = self._labels.of_cell.take(cells), None
-        if store.has_teacher and not self._about.no_logits:
-            tasks, numbers = (
-                store.cells["task"].take(cells),
-                np.arange(self._about.ways) - self._labels.first,
+    def _epoch(self, epoch: int) -> _Current:
+        epoch *= self._epochs_differ
+        if (current := self._current) is None or current.number != epoch:
+            ids = self.items.ids if self._given is None else self._given
+            ids = chosen_items(self.options, self.split, ids, epoch)
+            if self._only and len(ids):
+                ids = ids[self._only(ids.copy(), epoch)]
+            if not len(ids):
+                raise SamplingError(f"Epoch {epoch} has no samples. Use fewer parts, or keep more.")
+            stream = rng.key("turns", self.split, self.seed, epoch)
+            plan = in_batches(self.options, ids, partial(self._lengths, epoch), stream)
+            current = self._current = _Current(epoch, plan, plan.bounds.tolist(), ReadAhead())
+        return current
+
+    def _lengths(self, epoch: int, of: str) -> Ints:
+        if (lengths := self.items.lengths(of, epoch)) is None:
+            raise EpisodicError(
+                f"These {of} do not differ in length, so there is nothing to sort or count them "
+                "by. Use a plain batch_size."
             )
-            columns = np.where(
-                (numbers >= 0) & (numbers < self._labels.widths[tasks, None]), numbers, -1
-            )
-            # Tasks may mix within a batch, so each row is a segment of its own here.
-            logits = self._logits.of(Draw(rows, labels, np.arange(len(rows) + 1)), tasks, columns)
-        return Block(self._gather, Draw(rows, labels, offsets), logits)
+        return lengths + -lengths % self._pad_to
 
     def __getstate__(self) -> dict[str, Any]:
-        names = [
-            "corpus",
-            "split",
-            "batch_size",
-            "seed",
-            "shuffle",
-            "drop_last",
-            "pad_last",
-            "_pad_to",
-            "_passes",
-        ]
-        return {name: vars(self)[name] for name in names}
+        return {**vars(self), "_current": None}  # It refers to the store's mapped columns.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._prepare()
+
+def _items(corpus: Corpus | Items, split: str | None, task: str | None) -> Items:
+    if isinstance(corpus, Items):
+        if task is not None or split not in (None, corpus.split):
+            raise EpisodicError(f"These samples are all of split {corpus.split!r}, and of no task.")
+        return corpus
+    split = checked_corpus(corpus, "Batches").view.split_named(split)
+    items = CorpusItems(corpus if task is None else corpus.select(split=split, task=task), split)
+    if not items.labels.agree:
+        warnings.warn(
+            f"{items.labels.disagreement}, so a label's meaning depends on its row. "
+            "Pass task= to serve one.",
+            stacklevel=3,
+        )
+    return items

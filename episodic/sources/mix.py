@@ -55,7 +55,7 @@ class Mix(EpisodeSource):
         )
         if len({rng.digest(kind) for kind in kinds}) > 1:
             raise EpisodicError(
-                "The corpora have different tokenizers or columns. Load them alike."
+                "The corpora have different tokenizers, image sizes or columns. Load them alike."
             )
         self.count = None if count is None else whole_number("count", count)
         # It is augmented only if all of its sources would be.

@@ -1,23 +1,24 @@
 """`Transformed`: a source whose batches go through transforms."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from episodic import rng
 from episodic.names import UNSPLIT, is_held_out
-from episodic.sources.contract import Source
+from episodic.rng import Ints, Words
+from episodic.sources.passes import BatchSource
 from episodic.tensors.transforms import (
     Transform,
     Transforms,
     listed_transforms,
-    transform_name,
+    stable_name,
     transformed,
 )
 
 
-class Transformed:
+class Transformed(BatchSource):
     """A source with transforms, each seeded by the epoch and index of the item it gets.
 
     Args:
@@ -27,44 +28,53 @@ class Transformed:
             or on a corpus without splits.
     """
 
-    def __init__(
-        self, source: Source[Any], transform: Transforms, augment: bool | None = None
-    ) -> None:
+    def __init__(self, source: Any, transform: Transforms, augment: bool | None = None) -> None:
         self.steps: list[Transform] = listed_transforms(transform)
         if isinstance(source, Transformed):
             augment = source.augment if augment is None else augment
-            self.steps = source.steps + self.steps
+            self.steps = listed_transforms([source.steps, self.steps])
             source = source.source
-        self.source: Source[Any] = source
-        is_training = not is_held_out(getattr(source, "split", UNSPLIT))
-        self.augment: bool = is_training if augment is None else augment
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "source":
-            raise AttributeError(name)
-        return getattr(self.source, name)
-
-    def __len__(self) -> int:
-        return len(self.source)  # type: ignore[arg-type]
+        self.source: Any = source
+        self.split, self.stackable = getattr(source, "split", UNSPLIT), source.stackable
+        self.drop_last = getattr(source, "drop_last", False)
+        self.augment: bool = not is_held_out(self.split) if augment is None else augment
 
     def __repr__(self) -> str:
-        return f"<{repr(self.source)[1:-1]}, through {', '.join(map(transform_name, self.steps))}>"
+        return f"<{repr(self.source)[1:-1]}, through {', '.join(map(stable_name, self.steps))}>"
 
     @cached_property
     def fingerprint(self) -> str:
-        names = list(map(transform_name, self.steps))
+        names = list(map(stable_name, self.steps))
         return rng.digest("transformed", self._stream, names, self.augment)
 
-    @cached_property
-    def _stream(self) -> rng.Words:
-        return rng.key("transformed", self.source.fingerprint, getattr(self.source, "seed", 0))
+    def count_of(self, epoch: int) -> int:
+        is_by_epoch = isinstance(self.source, BatchSource)
+        return self.source.count_of(epoch) if is_by_epoch else self.source.count
+
+    def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
+        rows, widths = self.source.sizes(epoch)
+        for step in self.steps:
+            if widths is not None and hasattr(step, "widths"):
+                widths = step.widths(widths)
+        return rows, widths
+
+    def for_ranks(self, world_size: int) -> "Transformed":
+        shared = self.source.for_ranks(world_size) if isinstance(self.source, BatchSource) else None
+        is_same = shared is None or shared is self.source
+        return self if is_same else Transformed(shared, self.steps, self.augment)
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Any:
         return self.finish(self.source.fetch(indices, epoch, step, stack), indices, epoch)
 
     def finish(self, batch: Any, indices: range, epoch: int) -> Any:
         """Transform what the source gave for `indices`, wherever its tensors are by now."""
+        return transformed(batch, self.steps, partial(self._streams, indices, epoch), self.augment)
+
+    @cached_property
+    def _stream(self) -> Words:
+        return rng.key("transformed", self.source.fingerprint, getattr(self.source, "seed", 0))
+
+    def _streams(self, indices: range, epoch: int) -> Words:
         # A batch past the end may still have filler rows.
-        places = np.array(indices if indices or self.source.stackable else [-1], np.int64)
-        items = rng.words(rng.words(self._stream, np.array([epoch])), places)
-        return transformed(batch, self.steps, items, self.augment)
+        places = np.array(indices if indices or self.stackable else [-1], np.int64)
+        return rng.words(rng.words(self._stream, np.array([epoch])), places)

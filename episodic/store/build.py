@@ -30,6 +30,7 @@ from episodic.store.writer import Writer
 MOST_THREADS = 8
 # An executor does not say how many workers it has.
 USUAL_CLUSTER = 32
+SKIP_REMEDY = 'Mend them, or pass on_error="skip" to leave bad samples out.'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +204,5 @@ def _refuse(rejected: list[tuple[int, Rejected]], on_error: str, good: int) -> N
         ]
         files = counted(len({file for file, _ in rejected}), "file")
         raise DataError(
-            f"Found {counted(len(rejected), 'problem')} in {files}:{bulleted(lines)}"
-            'Mend them, or pass on_error="skip" to leave bad samples out.'
+            f"Found {counted(len(rejected), 'problem')} in {files}:{bulleted(lines)}{SKIP_REMEDY}"
         )

@@ -121,6 +121,16 @@ class Corpus:
             raise EpisodicError(f"Sample ids run from 0 to {size - 1}, unlike {listed(wrong)}.")
         return rows.astype(np.int64)
 
+    def own_ids(self, sample_ids: Any) -> Ints:
+        """Return the same, but refuse samples of the store that this corpus does not show."""
+        rows = self.checked_ids(sample_ids)
+        if absent := rows[self.view.split_of_row[rows] == HIDDEN].tolist():
+            raise EpisodicError(
+                f"The samples {listed(absent)} are not in this corpus. Use the corpus or the "
+                "stage that they came from."
+            )
+        return rows
+
     def select(self, **field_values: Any) -> "Corpus":
         """Return the samples that match on every field given.
 
@@ -132,14 +142,8 @@ class Corpus:
 
     def take(self, sample_ids: Any) -> "Corpus":
         """Return only these samples, each once and in its own split."""
-        rows = self.checked_ids(sample_ids)
-        if not len(rows):
+        if not len(rows := self.own_ids(sample_ids)):
             raise EpisodicError("A corpus cannot be empty. Take at least one sample.")
-        if absent := rows[self.view.split_of_row[rows] == HIDDEN].tolist():
-            raise EpisodicError(
-                f"The samples {listed(absent)} are not in this corpus. Take them from the one "
-                "that it was selected from."
-            )
         return Corpus(self.view.then(partial(View.only, rows=rows)))
 
     def split(
@@ -165,6 +169,10 @@ class Corpus:
             merge: Whether splits that the corpus already has may be pooled.
         """
         one_of("by", by, WAYS_TO_SPLIT)
+        if maker := self.notes.get("split_before"):
+            raise EpisodicError(
+                f"That would put copies of a sample in two splits. Split before {maker}."
+            )
         if len(self.splits) > 1 and not merge:
             raise EpisodicError(
                 f"The corpus is already split into {listed(self.splits)}. Divide one of them, as "

@@ -63,6 +63,7 @@ class Store(Mapped):
             name: np.array(values, np.int64) for name, values in index["cells"].items()
         }
         self.longest: dict[str, int] = index["longest"]
+        self.constant: list[str] = index["constant"]
         self.kind: str = index["kind"]
         self.serving = Serving()
         self._made_by: tuple[Any, ...] | None = None

@@ -42,6 +42,9 @@ class Labels:
     def names(self) -> list[str | None]:
         """Return the class of each label. One that no sample names is None."""
         if not self.agree:
-            raise EpisodicError(f"{self.disagreement}. Choose one task.")
+            raise EpisodicError(
+                f"{self.disagreement}. Choose one task, or number them alike by giving load all "
+                "the classes in order: teacher_classes={'': [first, second, ...]}."
+            )
         names = [*[None] * self.first, *self._names]
         return names + [None] * (self.count - len(names))

@@ -76,6 +76,8 @@ def load(
     check_mapping(columns or {})
     if tokenizer is not None and encoder is not None:
         raise EpisodicError("Pass tokenizer= or encoder=, not both: a tokenizer is an encoder.")
+    if isinstance(encoder, type):
+        raise EpisodicError(f"{encoder.__name__} is a class. Make one: {encoder.__name__}().")
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
@@ -96,10 +98,8 @@ def load(
         _refuse_cache_within(roots, cache)
         kind = roots[0].layout.kind
         if wanted not in (None, kind):
-            given = "encoder" if tokenizer is None else "tokenizer"
-            raise EpisodicError(
-                f"The data holds {kind}, and the {given} reads {wanted}. Leave out {given}=."
-            )
+            given = f"{type(encoder).__name__} reads" if tokenizer is None else "tokenizers read"
+            raise EpisodicError(f"The data holds {kind}, and {given} only {wanted}.")
         if encoder is None:
             encoder = _PLAIN[kind]() if tokenizer is None else TextEncoder(tokenizer, max_length)
         recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)

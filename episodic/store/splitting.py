@@ -121,7 +121,7 @@ def _by_sample(view: View, rows: Ints, fractions: list[float], stream: Words) ->
 
 
 def warn_of_divided_groups(view: View, by: str) -> None:
-    if "group" in view.store.index["constant"]:
+    if "group" in view.store.constant:
         return
     groups = view.store.arrays["group"]
     by_split = np.concatenate([np.unique(groups[view.rows(split)]) for split in view.splits])

@@ -1,12 +1,14 @@
 """Choose a fixed share of a view's samples, by their content alone."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from episodic.errors import EpisodicError
+from episodic.names import split_order
 from episodic.rng import Ints, key, words
-from episodic.store.view import Assignment, View
+from episodic.store.view import HIDDEN, Assignment, View
 
 
 def floor_of(count: int, fraction: float) -> int:
@@ -33,3 +35,17 @@ def subsampled(view: View, fraction: float, seed: int) -> Assignment:
                 f"{fraction:g} of the {len(rows)} samples of {split!r} is none. Keep more."
             )
     return view.only(np.concatenate(kept))
+
+
+def held_out(view: View, counts: Mapping[str, int], seed: int) -> Assignment:
+    """Move so many samples of `train` to other splits. Samples that have an equal stay."""
+    rows = shuffled_rows(view, view.rows("train"), "held out", seed)
+    _, texts, copies = np.unique(view.store.arrays["identity"][rows], False, True, True)
+    free = rows[copies[texts] == 1]
+    if sum(counts.values()) > min(len(free), len(rows) - 1):
+        raise EpisodicError(f"Cannot hold out {dict(counts)} of {len(free):,} distinct samples.")
+    splits = sorted({*view.splits, *counts}, key=split_order)
+    of_row = np.array([*map(splits.index, view.splits), HIDDEN])[view.split_of_row]
+    for split, count in counts.items():
+        of_row[free[:count]], free = splits.index(split), free[count:]
+    return Assignment(splits, of_row)

@@ -6,45 +6,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from episodic.columns import IGNORED, Array, Axis, Column
+from episodic.columns import IGNORED, LABELS, Array, Axis, Column
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
+from episodic.store.in_memory import Table
 from episodic.tensors.padding import Padder
 from episodic.tensors.samples import TEACHER_LOGITS, About, Home, Samples
 
 
 class Gather:
-    """Serves the columns of a store, with widths rounded up to a multiple of `pad_to`."""
+    """Serves the columns of a store, with widths rounded up to a multiple of `pad_to`.
 
-    def __init__(self, store: Store, pad_to: int, open_set: bool = False) -> None:
+    A column of labels, such as transcripts, is served only with `own_labels`: an episode's labels
+    are always its classes.
+    """
+
+    def __init__(
+        self, store: Store | Table, pad_to: int, open_set: bool = False, own_labels: bool = False
+    ) -> None:
         # glibc hands freed memory back to the system, to fault it in again for the next batch,
         # until it has seen one block this large freed. The block is never touched.
         np.empty(2**24, np.uint8)
+        served = [c for c in store.columns if c.served_as and (own_labels or c.name != LABELS)]
         by_axis: defaultdict[Axis | None, list[Column]] = defaultdict(list)
-        for column in store.columns:
-            if column.served_as:
-                by_axis[column.axis].append(column)
+        for column in served:
+            by_axis[column.axis].append(column)
         self.fixed = [(column, store.arrays[column.name]) for column in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
-        self._axes = tuple((name, p.axis) for p in self.padders for name in p.names)
+        self.beside = [column.name for column in served if column.is_extra]
         self.adjustments = store.serving.adjustments
-        self._home, self._open_set = Home(store), open_set
+        axes = [(name, p.axis) for p in self.padders for name in p.names if name not in self.beside]
+        self._axes, steps = tuple(axes), {axis for _, axis in axes}
+        self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)
+        self._home, self._open_set = Home(store if isinstance(store, Store) else None), open_set
 
-    def about(
-        self, ways: int, no_logits: str | None = None, global_size: int | None = None
-    ) -> About:
-        return About(ways, self._axes, self._home, no_logits, global_size, self._open_set)
+    def lengths(self, of: str) -> Ints | None:
+        """Return every sample's length of `"inputs"` or of `"labels"`, unless that is fixed."""
+        wanted = {name for name, _ in self._axes} if of == "inputs" else {of}
+        return next((p.all_lengths() for p in self.padders if wanted & {*p.names}), None)
+
+    def about(self, ways: int, no_logits: str | None = None) -> About:
+        return About(ways, self._axes, self._home, no_logits, None, self._open_set, self._per_step)
 
 
 class Block:
     """A draw whose rows have been looked up, so that any of its segments is cheap to gather.
 
     Tensors never share memory with the block, so changing one cannot change a replay.
+    `ids` are the rows' sample ids, where those are not their numbers.
     """
 
-    def __init__(self, gather: Gather, draw: Draw, logits: Array | None) -> None:
-        self._gather, self._draw, self._logits = gather, draw, logits
+    def __init__(
+        self, gather: Gather, draw: Draw, logits: Array | None, ids: Ints | None = None
+    ) -> None:
+        self._gather, self._draw, self._logits, self._ids = gather, draw, logits, ids
         self._offsets: list[int] = draw.offsets.tolist()
         self.counts: list[int] = (draw.offsets[1:] - draw.offsets[:-1]).tolist()
         self._axes, has_empty = [], 0 in self.counts
@@ -97,7 +113,11 @@ class Block:
             if column.divisor != 1:
                 served = np.divide(served, column.divisor, dtype=column.served_as)
             served = served.astype(column.served_as, copy=False)
-            (extras if column.is_extra else inputs)[column.name] = torch.from_numpy(served)
+            inputs[column.name] = torch.from_numpy(served)
         for adjust in self._gather.adjustments:
             inputs = adjust(inputs)
-        return Samples(inputs, torch.from_numpy(labels), torch.from_numpy(rows), extras, about)
+        for name in self._gather.beside:
+            extras[name] = inputs.pop(name)
+        ids = rows if self._ids is None else self._ids[picked].copy()
+        own_labels = extras.pop(LABELS) if LABELS in extras else torch.from_numpy(labels)
+        return Samples(inputs, own_labels, torch.from_numpy(ids), extras, about)

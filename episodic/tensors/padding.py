@@ -16,6 +16,7 @@ from torch import Tensor
 from episodic.columns import Array, Axis, Column
 from episodic.rng import Ints
 from episodic.store.format import Store, offsets_name
+from episodic.store.in_memory import Table
 
 _MASK = np.dtype(np.int64)
 
@@ -36,12 +37,14 @@ class _Windows(NamedTuple):
 class Padder:
     """Turns places in the flat arrays of one axis into padded tensors."""
 
-    def __init__(self, store: Store, axis: Axis, columns: Sequence[Column], multiple: int) -> None:
+    def __init__(
+        self, store: Store | Table, axis: Axis, columns: Sequence[Column], multiple: int
+    ) -> None:
         self._store, self.axis, self._multiple = store, axis, multiple
         self._offsets = store.arrays[offsets_name(axis)]
         self._ends = self._offsets[1:]
         self._longest = store.longest[axis.name]
-        constant = store.index["constant"]
+        constant = store.constant
         self._varied = [column for column in columns if column.name not in constant]
         self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in constant]
         self._fills = {column.name: column.fill for column in columns}
@@ -55,6 +58,9 @@ class Padder:
     @property
     def names(self) -> list[str]:
         return list(self._fills)
+
+    def all_lengths(self) -> Ints:
+        return np.diff(self._offsets)
 
     def locate(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the window of each row's values, the window of its mask, and its length."""

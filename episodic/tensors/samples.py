@@ -35,6 +35,8 @@ class About(NamedTuple):
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
         open_set: Whether rows without a label are from classes outside the episode.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
+        per_step: Which of the labels and extras run along the steps, or along the last of them.
+        zero: The input that stands for nothing, if that is not 0.
     """
 
     ways: int
@@ -43,6 +45,8 @@ class About(NamedTuple):
     no_logits: str | None = None
     global_size: int | None = None
     open_set: bool = False
+    per_step: frozenset[str] = frozenset()
+    zero: float = 0
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -112,6 +116,14 @@ class Samples(Container):
     def valid(self) -> Tensor:
         """Which rows are real rather than filler."""
         return self.sample_ids >= 0
+
+    @property
+    def lengths(self) -> Tensor:
+        """How many tokens, frames or steps each row has before its padding."""
+        if "attention_mask" in self.inputs:
+            return self.inputs["attention_mask"].sum(-1)
+        steps = next(iter(self.inputs.values())).shape[self.sample_ids.dim()]
+        return torch.full_like(self.sample_ids, steps)
 
     @property
     def is_open(self) -> Tensor:

@@ -1,7 +1,8 @@
 """What a transform is: a pure function of a batch and a key."""
 
+import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -30,25 +31,27 @@ class Key:
     there, such as a centre crop, looks at `augment` first.
 
     Attributes:
-        rows: The random stream of each row.
+        rows: Returns the random stream of each row. Most transforms never need it.
+        turn: The place of the transform in its list.
         augment: Whether this is training.
         is_episode: Whether the rows are the sides of episodes rather than a plain batch.
     """
 
-    rows: Words
+    rows: Callable[[], Words]
+    turn: int = 0
     augment: bool = True
     is_episode: bool = False
 
     @staticmethod
     def of(seed: int, rows: int, augment: bool = True) -> "Key":
         """Return a key for calling a transform directly."""
-        return Key(rng.words(rng.key("transform", seed), np.arange(rows)), augment)
+        return Key(lambda: rng.words(rng.key("transform", seed), np.arange(rows)), 0, augment)
 
     def streams(self, name: str) -> Words:
         """Return a stream for each row, to draw from with `episodic.rng`."""
         if not self.augment:
             raise _EvaluationError
-        return rng.words(self.rows, rng.key(name))
+        return rng.words(self.rows(), rng.key(self.turn, name))
 
     def uniform(self, name: str, low: Any = 0.0, high: Any = 1.0) -> Array:
         """Return a number from `low` up to `high` for each row."""
@@ -60,34 +63,47 @@ class Key:
 
 
 Transform = Callable[[Samples, Key], Samples]
-Transforms = Transform | Iterable["Transforms"] | None
+Transforms = Transform | list[Any] | tuple[Any, ...] | None
 
 
 def listed_transforms(given: Transforms) -> list[Transform]:
     """Return one transform, or any nesting of lists of them, as a flat list."""
-    if callable(given):
-        return [given]
-    if isinstance(given, str) or not isinstance(given, Iterable | None):
-        raise EpisodicError(f"A transform is called with a batch and a key, unlike {given!r:.80}.")
-    return [transform for part in given or () for transform in listed_transforms(part)]
+    if isinstance(given, list | tuple | None):
+        steps = [transform for part in given or () for transform in listed_transforms(part)]
+        for place, step in enumerate(steps):
+            if hasattr(step, "check_after"):
+                step.check_after(steps[:place])
+        return steps
+    if isinstance(given, type):
+        raise EpisodicError(f"{given.__name__} is a class. Make one: {given.__name__}().")
+    try:
+        inspect.signature(getattr(given, "forward", given)).bind("batch", "key")
+    except TypeError:
+        raise EpisodicError(
+            f"A transform is called with a batch and a key, unlike {given!r:.80}. Wrap it, as in "
+            "lambda batch, key: batch.with_inputs(pixel_values=f(batch.pixel_values))."
+        ) from None
+    return [given]
 
 
-def transform_name(transform: Transform) -> str:
-    """Return what identifies a transform in every process."""
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(transform))
+def stable_name(function: object) -> str:
+    """Return what identifies a transform or other function in every process."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(function))
 
 
-def transformed(batch: Any, steps: Sequence[Transform], items: Words, augment: bool) -> Any:
+def transformed(
+    batch: Any, steps: Sequence[Transform], items: Callable[[], Words], augment: bool
+) -> Any:
     """Return samples, an episode or a batch of episodes after `steps`, given each item's stream."""
     if isinstance(batch, Samples):
-        return _apply(batch, steps, Key(_row_streams(items, 0, len(batch)), augment))
+        return _apply(batch, steps, _row_streams(items, 0, len(batch)), augment, False)
 
     def side(samples: Samples, number: int) -> Samples:
         *lead, rows = samples.sample_ids.shape
-        key = Key(_row_streams(items, number, rows), augment, is_episode=True)
+        key = _row_streams(items, number, rows), augment, True
         if not lead:
-            return _apply(samples, steps, key)
-        flat = _apply(tree_map_only(Tensor, lambda t: t.flatten(0, 1), samples), steps, key)
+            return _apply(samples, steps, *key)
+        flat = _apply(tree_map_only(Tensor, lambda t: t.flatten(0, 1), samples), steps, *key)
         return tree_map_only(Tensor, lambda t: t.unflatten(0, (*lead, rows)), flat)
 
     result = replace(batch, support=side(batch.support, 1), query=side(batch.query, 2))
@@ -107,17 +123,29 @@ def _padded_shapes(batch: Any) -> list[object]:
     return [s.inputs[name].shape for s in sides for name, _ in s.about.axes if name in s.inputs]
 
 
-def _row_streams(items: Words, side: int, rows: int) -> Words:
-    return rng.words(items[:, None], 3 * np.arange(rows) + side).ravel()
+def _row_streams(items: Callable[[], Words], side: int, rows: int) -> Callable[[], Words]:
+    made: list[Words] = []
+
+    def streams() -> Words:
+        made[:] = made or [rng.words(items()[:, None], 3 * np.arange(rows) + side).ravel()]
+        return made[0]
+
+    return streams
 
 
-def _apply(samples: Samples, steps: Sequence[Transform], key: Key) -> Samples:
-    for number, step in enumerate(steps):
+def _apply(
+    samples: Samples,
+    steps: Sequence[Transform],
+    rows: Callable[[], Words],
+    augment: bool,
+    is_episode: bool,
+) -> Samples:
+    for turn, step in enumerate(steps):
         with suppress(_EvaluationError):
-            samples = step(samples, replace(key, rows=rng.words(key.rows, np.array([number]))))
+            samples = step(samples, Key(rows, turn, augment, is_episode))
         if not isinstance(samples, Samples):
             raise EpisodicError(
-                f"{transform_name(step)} returned a {type(samples).__name__}. A transform returns "
+                f"{stable_name(step)} returned a {type(samples).__name__}. A transform returns "
                 "the batch, as in batch.with_inputs(pixel_values=...)."
             )
     return samples

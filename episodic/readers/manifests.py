@@ -1,0 +1,33 @@
+"""Files that are listed one by one, each with what the list says of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from episodic.readers.listing import Folder, status_at
+from episodic.readers.media import Notes
+
+Entry = tuple[Path, Notes]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Data for `load`: some files in or near the folder `root`, in this order."""
+
+    root: Path
+    entries: Sequence[Entry]
+
+
+def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
+    """Return the files of `entries` as folders. A file that is listed twice gives two samples."""
+    folders = []
+    for parent, own in groupby(entries, key=lambda entry: entry[0].parent):
+        notes: dict[str, list[Notes]] = {}
+        for path, said in own:
+            notes.setdefault(path.name, []).append(said)
+        files = {name: status_at(parent / name) for name in notes}
+        parts = parent.relative_to(root).parts if parent.is_relative_to(root) else (parent.name,)
+        said_at_all = {name: own for name, own in notes.items() if any(own)}
+        folders.append(Folder(str(parent), parts, files, notes=said_at_all))
+    return folders

@@ -1,0 +1,175 @@
+"""`Arrays`: samples that are in memory already, for `Batches`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from episodic import rng
+from episodic.columns import IGNORED, LABELS, Array, Axis, Column, Ragged
+from episodic.errors import DataError, EpisodicError, listed, unknown
+from episodic.names import UNSPLIT, split_name
+from episodic.plans.draws import Draw
+from episodic.rng import Ints
+from episodic.sequences.time_axis import INPUTS
+from episodic.sources.items import Items, Prepared
+from episodic.store.in_memory import Table
+from episodic.tensors.gather import Block, Gather
+from episodic.tensors.samples import Samples
+
+STEPS = Axis(name="steps", mask="attention_mask")
+
+Values = Mapping[str, Array | Ragged]
+
+
+class Arrays(Items):
+    """Sequences with their targets. Integers are served as int64, and other numbers as float32.
+
+    Args:
+        samples: A dict of arrays for each sample, or one dict of arrays with a row for each. One
+            key is `input_ids`, `input_values` or `input_features`. `labels` is the target, and
+            other keys become extras.
+        split: Its name, which decides whether random transforms run.
+        per_step: The keys that have a value for each step, or for each of the last steps. By
+            default, those that are as long as the input in every sample.
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[Mapping[str, Any]] | Mapping[str, Any],
+        split: str = UNSPLIT,
+        *,
+        per_step: Collection[str] | None = None,
+    ) -> None:
+        self.split, self._values = split_name(split), _by_key(samples)
+        if len(inputs := [name for name in self._values if name in INPUTS]) != 1:
+            raise DataError(
+                f"Name one input {listed(INPUTS)}; the keys are {listed(self._values)}."
+            )
+        lengths = {name: _lengths(values) for name, values in self._values.items()}
+        if len(sizes := set(map(len, lengths.values()))) > 1 or not min(sizes):
+            raise DataError(f"Every key needs the same number of rows, not {sorted(sizes)}.")
+        if not lengths[inputs[0]].all():
+            raise DataError(f"Sample {lengths[inputs[0]].argmin()} has no steps in {inputs[0]!r}.")
+        alike = [name for name in lengths if np.array_equal(lengths[name], lengths[inputs[0]])]
+        self._per_step = set(alike if per_step is None else per_step) - set(inputs)
+        if strange := self._per_step - set(lengths):
+            raise EpisodicError(unknown("key", min(strange), lengths))
+        self.ids, self._table = np.arange(min(sizes)), table_of(self._values, alike)
+        labels = self._table.arrays.get(LABELS, np.zeros(0))
+        self._ways = max(int(labels.max()) + 1, 0) if labels.dtype.kind in "iub" else 0
+        self._gathers: dict[int, Gather] = {}
+
+    @classmethod
+    def copied(cls, source: Any, start: int = 0, stop: int | None = None) -> "Arrays":
+        """Return the samples `start` to `stop` of the first epoch of a source of batches."""
+        batches = map(source.__getitem__, range(len(source)))
+        samples = (sample for batch in batches for sample in _unpadded(batch))
+        return cls(
+            list(islice(samples, start, stop)), source.split, per_step=source[0].about.per_step
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        content = xxhash.xxh3_128()
+        for array in self._table.arrays.values():
+            content.update(np.ascontiguousarray(array).data)
+        return rng.digest(content.hexdigest(), self._table.columns, sorted(self._per_step))
+
+    def lengths(self, of: str, epoch: int) -> Ints | None:
+        return self._gather(1).lengths(of)
+
+    def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
+        gather = self._gather(pad_to)
+        about = gather.about(self._ways)._replace(per_step=frozenset(self._per_step))
+        draw = Draw(ids, np.full_like(ids, IGNORED), offsets)
+        return Prepared(Block(gather, draw, None), about, len(ids))
+
+    def _gather(self, pad_to: int) -> Gather:
+        if pad_to not in self._gathers:
+            self._gathers[pad_to] = Gather(self._table, pad_to, own_labels=True)
+        return self._gathers[pad_to]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_gathers": {}}
+
+
+def table_of(values: Values, in_step: Collection[str]) -> Table:
+    """Declare a column for each of `values`. Ragged ones `in_step` share the input's axis."""
+    table = {}
+    for name, own in values.items():
+        array, axis = own, None
+        if isinstance(array, Ragged):
+            array, axis = array.values, STEPS if name in in_step else Axis(name=name)
+        is_real = array.dtype.kind == "f" or name in ("input_values", "input_features")
+        is_signed = axis and name == LABELS and array.dtype.kind in "ub"  # To hold the padding.
+        column = Column(
+            name=name,
+            dtype=(np.promote_types(array.dtype, np.int8) if is_signed else array.dtype).name,
+            shape=array.shape[1:],
+            axis=axis,
+            fill=IGNORED * (name == LABELS),
+            served_as="float32" if is_real else "int64",
+            is_extra=name not in INPUTS,
+        )
+        table[column] = own
+    return Table(table)
+
+
+def _by_key(samples: Any) -> Values:
+    if isinstance(samples, Mapping):
+        if all(
+            hasattr(values, "shape") or isinstance(values, Ragged) for values in samples.values()
+        ):
+            return {k: v if isinstance(v, Ragged) else _numbers(k, v) for k, v in samples.items()}
+        return {name: _joined(name, values) for name, values in samples.items()}
+    if not (samples := list(samples)) or not all(isinstance(one, Mapping) for one in samples):
+        raise DataError("Arrays needs at least one sample, and each as a dict of arrays.")
+    for number, sample in enumerate(samples):
+        if sample.keys() != samples[0].keys():
+            raise DataError(f"Sample {number} has the keys {listed(sample)}, unlike the first.")
+    return {name: _joined(name, [sample[name] for sample in samples]) for name in samples[0]}
+
+
+def _numbers(name: str, values: Any) -> Array:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise DataError(f"{name!r} must be an array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub" or (
+        name == "input_ids" and array.dtype.kind == "f" and array.size
+    ):
+        raise DataError(f"{name!r} cannot hold {array.dtype}. Real numbers go in 'input_values'.")
+    return array
+
+
+def _joined(name: str, rows: Any) -> Array | Ragged:
+    arrays = [_numbers(name, row) for row in rows]
+    for number, array in enumerate(arrays):
+        if (array.ndim, array.shape[1:]) != (arrays[0].ndim, arrays[0].shape[1:]):
+            raise DataError(
+                f"{name!r} has the shape {array.shape} in sample {number}, and {arrays[0].shape} "
+                "in the first. Only the length may differ."
+            )
+    if len({array.shape for array in arrays}) < 2:
+        return np.array(arrays)
+    return Ragged(np.concatenate([*filter(len, arrays)]), np.array([*map(len, arrays)]))
+
+
+def _lengths(values: Array | Ragged) -> Ints:
+    if isinstance(values, Ragged):
+        return values.lengths
+    return np.full(np.shape(values)[:1] or 0, values.shape[1] if values.ndim > 1 else 0)
+
+
+def _unpadded(batch: Samples) -> list[dict[str, Array]]:
+    tensors = {**batch.inputs, LABELS: batch.labels, **batch.extras}
+    is_padded = tensors.pop("attention_mask", None) is not None
+    cut = {*batch.inputs, *batch.about.per_step} if is_padded else ()
+    return [
+        {n: (t[row, :length] if n in cut else t[row]).numpy() for n, t in tensors.items() if t.ndim}
+        for row, length in enumerate(batch.lengths.tolist())
+    ]

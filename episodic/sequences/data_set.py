@@ -1,0 +1,72 @@
+"""`SequenceData`: what the catalogue gives for a sequence task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from episodic.errors import EpisodicError, SamplingError, unknown
+from episodic.names import split_name
+from episodic.sequences.steps import Resolution
+from episodic.sources.batches import Batches
+from episodic.sources.items import Items
+from episodic.sources.passes import BatchSource
+from episodic.sources.transformed import Transformed
+from episodic.store.corpus import Corpus
+from episodic.tensors.transforms import Transform
+
+
+@dataclass(frozen=True, kw_only=True)
+class SequenceData:
+    """A sequence task with its splits.
+
+    Attributes:
+        d_input: The channels of a step, or for `input_ids` the size of the vocabulary.
+        d_output: The width of a prediction.
+        l_output: 0 for one prediction a sequence, else how many final steps are predicted. None
+            is every step, of sequences that differ in length.
+        corpus: The samples, if they are in a store.
+        items: Otherwise, for each split a function from a seed to its `Arrays`.
+        transform: What turns the stored samples into the task's.
+        defaults: Options of `Batches` that the task is published with.
+        absent: For a split whose files are missing, the error that says so.
+    """
+
+    d_input: int
+    d_output: int
+    l_output: int | None
+    corpus: Corpus | None = field(default=None, repr=False)
+    items: Mapping[str, Callable[[int], Items]] = field(default_factory=dict, repr=False)
+    transform: Sequence[Transform] = field(default=(), repr=False)
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    absent: Mapping[str, EpisodicError] = field(default_factory=dict, repr=False)
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.items) if self.corpus is None else self.corpus.splits
+
+    def batches(
+        self,
+        split: str,
+        *,
+        batch_size: int | None = None,
+        seed: int = 0,
+        resolution: int = 1,
+        **options: Any,
+    ) -> BatchSource:
+        """Return a source for `Loader`. Only `train` is shuffled and augmented.
+
+        Args:
+            split: One of `splits`.
+            batch_size: The rows in a batch.
+            seed: Chooses the order, the augmentation, and the data itself if that is generated.
+            resolution: Keeps every so many steps.
+            options: Those of `Batches`, such as `by_length`, `max_tokens`, `parts` or `subset`.
+        """
+        if (split := split_name(split)) not in self.splits:
+            raise self.absent.get(split) or SamplingError(unknown("split", split, self.splits))
+        shuffle = split == "train" and not options.get("streams")
+        options = {"shuffle": shuffle, **self.defaults, **options}
+        samples = self.items[split](seed) if self.corpus is None else self.corpus
+        batches = Batches(samples, split, batch_size=batch_size, seed=seed, **options)
+        steps: list[Any] = [*self.transform, *[Resolution(resolution)] * (resolution != 1)]
+        return Transformed(batches, steps) if steps else batches

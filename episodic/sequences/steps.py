@@ -1,0 +1,65 @@
+"""Transforms along the steps of sequences."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from episodic.columns import LABELS
+from episodic.errors import EpisodicError, whole_number
+from episodic.rng import Ints
+from episodic.sequences.time_axis import MASK, input_name, stretch, time_dimension, width_of
+from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Key
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """Keep steps 0, `every`, 2 `every`... of the inputs, their mask and per-step targets."""
+
+    every: int
+
+    def __post_init__(self) -> None:
+        whole_number("resolution", self.every, least=1)
+
+    def widths(self, widths: Ints) -> Ints:
+        return -(-widths // self.every)
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        width, before = width_of(batch), (slice(None),) * time_dimension(batch)
+
+        def target(name: str, values: Tensor) -> Tensor:
+            if name not in batch.about.per_step:
+                return values
+            # Targets that are fewer than the steps belong to the last ones.
+            return values[:, (values.shape[1] - width) % self.every :: self.every].contiguous()
+
+        kept = (*before, slice(None, None, self.every))
+        return replace(
+            batch,
+            inputs={name: values[kept].contiguous() for name, values in batch.inputs.items()},
+            labels=target(LABELS, batch.labels),
+            extras={name: target(name, values) for name, values in batch.extras.items()},
+        )
+
+
+@dataclass(frozen=True)
+class FrameWindow:
+    """Give each step the `size` frames centred on it, end to end, with zeros beyond the ends."""
+
+    size: int
+
+    def __post_init__(self) -> None:
+        if whole_number("size", self.size, least=1) % 2 == 0:
+            raise EpisodicError(f"A centred window has an odd size, not {self.size}.")
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        frames = batch.inputs[name := input_name(batch)]
+        if not frames.is_floating_point():
+            raise EpisodicError("FrameWindow needs real-valued frames, not tokens.")
+        frames, width = frames if frames.dim() > 2 else frames.unsqueeze(2), frames.shape[1]
+        shifts = range(-(self.size // 2), self.size // 2 + 1)
+        windows = torch.cat([stretch(frames, 1, at, at + width, 0) for at in shifts], 2)
+        if MASK in batch.inputs:
+            windows *= batch.inputs[MASK].unsqueeze(2)
+        return batch.with_inputs(**{name: windows})

@@ -1,0 +1,153 @@
+"""`Windows`: batches cut along their steps, for truncated backpropagation through time."""
+
+import copy
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from episodic import rng
+from episodic.columns import IGNORED, LABELS
+from episodic.errors import EpisodicError, whole_number
+from episodic.rng import Ints
+from episodic.sequences.time_axis import MASK, input_name, stretch, time_dimension, width_of
+from episodic.sources.passes import BatchSource
+from episodic.tensors.samples import Samples
+
+
+class _Rounds(NamedTuple):
+    """An epoch, in rounds in which each rank works through one batch of the source.
+
+    Attributes:
+        rows: `[rounds, ranks]`: the rows of each batch.
+        widths: The same for its steps. Past the last batch both are 0.
+        starts: The step at which each round begins, and at which the last ends.
+    """
+
+    epoch: int
+    batches: int
+    rows: Ints
+    widths: Ints
+    starts: Ints
+
+
+class Windows(BatchSource):
+    """Each batch of `source` as consecutive windows, which a `Loader` can resume between.
+
+    A window has two extras: `reset`, true in a batch's first window, and `is_last`, which marks the
+    rows that end in this one. Every rank keeps its own sequences from window to window; one whose
+    batch has ended gets windows without rows until the others' have too.
+
+    Args:
+        source: Batches of sequences.
+        length: The steps, and so the per-step targets, of a window. The last may have fewer.
+        overlap: The inputs begin `overlap - 1` steps before the targets.
+        zero: The input before the first step. The default is the data set's, else 0.
+        pad_to: The last window's steps are padded to a multiple of this.
+    """
+
+    def __init__(
+        self,
+        source: BatchSource,
+        length: int,
+        overlap: int = 1,
+        *,
+        zero: float | None = None,
+        pad_to: int = 1,
+    ) -> None:
+        if not isinstance(source, BatchSource) or isinstance(source, Windows) or source.stackable:
+            raise EpisodicError(f"Windows needs batches of sequences, not {source!r:.80}.")
+        self.source, self.split = source, source.split
+        self.length = whole_number("length", length, least=1)
+        self.overlap = whole_number("overlap", overlap, least=1)
+        self._pad_to = whole_number("pad_to", pad_to, least=1)
+        if self.length % self._pad_to:
+            raise EpisodicError(f"length={length} must be a multiple of pad_to={pad_to}.")
+        self._zero = source[0].about.zero if zero is None else zero
+        self._ranks = 1
+        self._rounds: _Rounds | None = None
+        self._held: tuple[object, Any] = None, None
+
+    def __repr__(self) -> str:
+        return f"<Windows of {self.length} steps over {repr(self.source)[1:]}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        settings = self.length, self.overlap, self._zero, self._pad_to, self._ranks
+        return rng.digest("windows", self.source.fingerprint, settings)
+
+    def for_ranks(self, world_size: int) -> Self:
+        shared = copy.copy(self)
+        shared.source, shared._ranks = self.source.for_ranks(world_size), world_size
+        vars(shared).pop("fingerprint", None)
+        return shared
+
+    def count_of(self, epoch: int) -> int:
+        return int(self._rounds_of(epoch).starts[-1]) * self._ranks
+
+    def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
+        rounds, (turn, rank) = self._rounds_of(epoch), divmod(indices.start, self._ranks)
+        number = int(rounds.starts.searchsorted(turn, "right")) - 1
+        start, first = int(turn - rounds.starts[number]) * self.length, number * self._ranks
+        if self._held[0] != (epoch, number, rank):
+            together = range(first, min(first + self._ranks, rounds.batches))
+            batch = self.source.fetch(together[rank : rank + 1], epoch, together, False)
+            self._held = (epoch, number, rank), batch
+        batch, width = self._held[1], int(rounds.widths[number, rank])
+        if width and width_of(batch) != width:
+            raise EpisodicError(
+                "A transform changes the length of the sequences, so the windows cannot be "
+                "counted. Give it a method widths(widths) that returns the new lengths."
+            )
+        rows = int(rounds.rows[number][rounds.widths[number] > start].sum())
+        steps = min(self.length, width - start)
+        if steps < 1:
+            batch, steps = tree_map_only(Tensor, lambda t: t[:0] if t.dim() else t, batch), 1
+        return self._cut(batch, start, start + steps + -steps % self._pad_to, rows)
+
+    def _cut(self, batch: Samples, start: int, stop: int, global_size: int) -> Samples:
+        width, time, about = width_of(batch), time_dimension(batch), batch.about
+        lead, own, inputs = start - self.overlap + 1, input_name(batch), dict(batch.inputs)
+        if self._pad_to > 1 and MASK not in inputs:
+            inputs[MASK] = torch.ones(len(batch), width, dtype=torch.int64)
+        inputs = {
+            name: stretch(values, time, lead, stop, self._zero * (name == own))
+            for name, values in inputs.items()
+        }
+        if lead < 0 and MASK in inputs:  # The zeros in front are inputs, not padding.
+            inputs[MASK].narrow(time, 0, -lead).fill_(1)
+
+        def target(name: str, values: Tensor, first: int, fill: int) -> Tensor:
+            if name not in about.per_step:
+                return values.clone()
+            late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
+            return stretch(values, 1, first - late, stop - late, fill)
+
+        extras = {name: target(name, values, lead, 0) for name, values in batch.extras.items()}
+        ends = batch.lengths if time == 1 else batch.lengths.amax(1)
+        extras["is_last"] = (ends > start) & (ends <= stop)
+        extras["reset"] = extras.get("reset", torch.tensor(True)) & (start == 0)
+        labels = target(LABELS, batch.labels, start, IGNORED)
+        about = about._replace(global_size=global_size)
+        return Samples(inputs, labels, batch.sample_ids.clone(), extras, about)
+
+    def _rounds_of(self, epoch: int) -> _Rounds:
+        if self._rounds is None or self._rounds.epoch != epoch:
+            rows, widths = self.source.sizes(epoch)
+            if widths is None:
+                widths = np.full_like(rows, width_of(self.source[0]))
+            spare = len(rows) % self._ranks * getattr(self.source, "drop_last", False)
+            batches = len(rows) - spare
+            rows, widths = (
+                np.pad(values[:batches], (0, -batches % self._ranks)).reshape(-1, self._ranks)
+                for values in (rows, widths)
+            )
+            starts = np.r_[0, -(-widths.max(1) // self.length)].cumsum()
+            self._rounds = _Rounds(epoch, batches, rows, widths, starts)
+        return self._rounds
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_rounds": None, "_held": (None, None)}

@@ -1,0 +1,103 @@
+"""What `Batches` serves: the samples of a corpus, arrays in memory or generated sequences."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from episodic import rng
+from episodic.errors import EpisodicError
+from episodic.plans.draws import Draw
+from episodic.rng import Ints
+from episodic.store.corpus import Corpus
+from episodic.store.labels import Labels
+from episodic.tensors.gather import Block, Gather
+from episodic.tensors.logits import TeacherLogits
+from episodic.tensors.samples import About
+
+
+class Prepared(NamedTuple):
+    """Some batches that are ready to gather. `rows` weighs them, for planning ahead."""
+
+    block: Block
+    about: About
+    rows: int
+
+
+class Items(ABC):
+    """Numbered samples of one split.
+
+    Attributes:
+        ids: Their sample ids, ascending.
+        changes: Whether each epoch has other samples under the same ids.
+    """
+
+    split: str
+    ids: Ints
+    changes = False
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A digest of the samples and their order."""
+
+    @abstractmethod
+    def lengths(self, of: str, epoch: int) -> Ints | None:
+        """Return by id the lengths of the `"inputs"` or the `"labels"`, unless those are fixed."""
+
+    @abstractmethod
+    def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
+        """Look up or make the samples `ids`, of which batches begin at `offsets`."""
+
+    def checked_ids(self, sample_ids: Any) -> Ints:
+        ids = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
+        if ids.ndim != 1 or not np.isin(ids, self.ids).all():
+            raise EpisodicError(f"sample_ids must be a list of ids from 0 to {self.ids[-1]}.")
+        return ids.astype(np.int64)
+
+
+class CorpusItems(Items):
+    """The samples of a split, without augmented copies."""
+
+    def __init__(self, corpus: Corpus, split: str) -> None:
+        self.corpus, self.split, self._store = corpus, split, corpus.view.store
+        rows = corpus.sample_ids(split)
+        self.ids = rows[~self._store.arrays["augmented"][rows]]
+        self.labels = Labels(corpus.view, split)
+        self._logits = TeacherLogits(self._store, np.zeros(len(self._store.tasks), bool))
+        self._no_logits = self._logits.why_not(self.labels.tasks)
+        self._gathers: dict[int, Gather] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CorpusItems, (self.corpus, self.split)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        identities = self._store.arrays["identity"][self.ids].astype("<u8")
+        return rng.digest(self.corpus.fingerprint, xxhash.xxh3_128_hexdigest(identities.tobytes()))
+
+    def checked_ids(self, sample_ids: Any) -> Ints:
+        return self.corpus.own_ids(sample_ids)
+
+    def lengths(self, of: str, epoch: int) -> Ints | None:
+        return self._gather(1).lengths(of)
+
+    def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
+        store, own, gather = self._store, self.labels, self._gather(pad_to)
+        cells = store.arrays["cell"].take(ids)
+        labels, logits = own.of_cell.take(cells), None
+        if store.has_teacher and not self._no_logits:
+            tasks, numbers = store.cells["task"].take(cells), np.arange(own.count) - own.first
+            columns = np.where((numbers >= 0) & (numbers < own.widths[tasks, None]), numbers, -1)
+            # Tasks may mix within a batch, so each row is a segment of its own here.
+            logits = self._logits.of(Draw(ids, labels, np.arange(len(ids) + 1)), tasks, columns)
+        block = Block(gather, Draw(ids, labels, offsets), logits)
+        weight = 1 + own.count // 8 * store.has_teacher
+        return Prepared(block, gather.about(own.count, self._no_logits), len(ids) * weight)
+
+    def _gather(self, pad_to: int) -> Gather:
+        if pad_to not in self._gathers:
+            self._gathers[pad_to] = Gather(self._store, pad_to, own_labels=True)
+        return self._gathers[pad_to]
