@@ -16,7 +16,7 @@ from episodic.sources.items import Items, Prepared
 from episodic.tensors.gather import Block, Gather
 
 # Planning ahead counts this many bytes of generated data as one row.
-ROW_BYTES = 128
+ROW_BYTES = 512
 MEASURED_AT_ONCE = 2048
 
 
