@@ -20,13 +20,13 @@ bench: .venv-bench/ready
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r constraints.txt
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,images,plot]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,audio,images,plot]"
 	touch $@
 
 # The peers get an environment of their own, so that none becomes a dependency.
 .venv-bench/ready: pyproject.toml constraints.txt benchmarks/install_peers.sh
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet -r constraints.txt
-	.venv-bench/bin/pip install --quiet -c constraints.txt -e ".[images]"
+	.venv-bench/bin/pip install --quiet -c constraints.txt -e ".[audio,images]"
 	benchmarks/install_peers.sh .venv-bench
 	touch $@

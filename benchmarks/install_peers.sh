@@ -3,7 +3,7 @@
 set -euo pipefail
 bin=$(cd "$1/bin" && pwd)
 
-"$bin/pip" install --quiet datasets cython setuptools wheel matplotlib pandas requests
+"$bin/pip" install --quiet datasets cython setuptools wheel matplotlib pandas requests librosa lhotse
 "$bin/pip" install --quiet --no-deps easyfsl==1.5.0
 
 # The C files that learn2learn ships predate Python 3.11, so they are generated again.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from episodic.errors import DataError, EpisodicError, SamplingError
 
 if TYPE_CHECKING:
-    from episodic import catalog, continual, evaluation, images, mamlpp, protocols, sequences
+    from episodic import audio, catalog, continual, evaluation, images, mamlpp, protocols, sequences
     from episodic.checking.report import check
     from episodic.embedding import embed
     from episodic.evaluation import compare, evaluate
@@ -42,6 +42,7 @@ __all__ = [
     "Samples",
     "SamplingError",
     "apply_by_length",
+    "audio",
     "catalog",
     "check",
     "compare",

@@ -19,11 +19,13 @@ class Axis:
     Attributes:
         name: Columns on the same axis have the same lengths.
         mask: The model input that marks the real positions, if any.
+        mask_is_extra: Whether that is served beside the model's inputs instead.
         pad_left: Whether padding goes in front.
     """
 
     name: str
     mask: str | None = None
+    mask_is_extra: bool = False
     pad_left: bool = False
 
     def cut(self, width: int) -> slice:
@@ -66,3 +68,7 @@ class Ragged(NamedTuple):
     def of_bytes(cls, items: list[bytes], dtype: str = "uint8") -> "Ragged":
         values = np.frombuffer(b"".join(items), dtype)
         return cls(values, np.fromiter(map(len, items), np.int64, len(items)) // values.itemsize)
+
+    @classmethod
+    def of_arrays(cls, items: list[Array]) -> "Ragged":
+        return cls(np.concatenate(items), np.array([*map(len, items)]))

@@ -6,6 +6,7 @@ iterable on purpose: Accelerate and Lightning would shard a `DataLoader` a secon
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -81,8 +82,10 @@ class Loader:
             raise EpisodicError(
                 f"{type(source).__name__} serves whole batches already. Leave out batch_size here."
             )
-        if transform is not None or (augment is not None and isinstance(source, Transformed)):
-            source = Transformed(source, transform, augment)
+        if transform is not None or augment is not None:
+            # A source that cuts its batches up transforms them itself, while they are whole.
+            wrap = getattr(source, "transformed", partial(Transformed, source))
+            source = wrap(transform, augment)
         self._sources: dict[int, Source[Any]] = {1: source}
         self._is_endless = source.count is None
         self.batch_size = _optional("batch_size", batch_size, least=1)

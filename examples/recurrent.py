@@ -23,11 +23,22 @@ parser.add_argument("--batch-size", type=int, default=64)
 parser.add_argument("--width", type=int, default=64)
 parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
 args = parser.parse_intermixed_args()
-options = dict(option.split("=", 1) for option in args.options)
+options = dict(option.partition("=")[::2] for option in args.options)
 for name, value in options.items():
     with suppress(ValueError, SyntaxError):
         options[name] = ast.literal_eval(value)
-data = catalog.get(args.name, args.root, **options)
+try:
+    data = catalog.get(args.name, args.root, **options)
+    sources = [
+        data.batches(split, batch_size=args.batch_size) for split in ["train", *data.splits[1:2]]
+    ]
+except episodic.EpisodicError as error:
+    parser.error(str(error))
+if len(sources) < 2 or options.get("mixtures") or options.get("flatten") is False:
+    parser.error("This needs a split to score on, flat sequences, and no mixtures.")
+train, held_out = (
+    episodic.Loader(Windows(s, args.window or 2**31), device=args.device) for s in sources
+)
 
 
 class Model(nn.Module):
@@ -51,11 +62,6 @@ class Model(nn.Module):
         return self.head(last.view(len(window), -1))[window.is_last], labels[window.is_last]
 
 
-def loader(split: str) -> episodic.Loader:
-    windows = Windows(data.batches(split, batch_size=args.batch_size), args.window or 2**31)
-    return episodic.Loader(windows, device=args.device)
-
-
 def by_class(predictions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     return predictions.view(targets.numel(), -1), targets.flatten()
 
@@ -64,7 +70,7 @@ torch.manual_seed(0)
 model = Model().to(args.device)
 optimiser = torch.optim.Adam(model.parameters(), 1e-2)
 schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, args.steps)
-for window in islice(chain.from_iterable(repeat(loader("train"))), args.steps):
+for window in islice(chain.from_iterable(repeat(train)), args.steps):
     predictions, targets = model(window)
     if not len(targets):
         continue
@@ -78,13 +84,13 @@ for window in islice(chain.from_iterable(repeat(loader("train"))), args.steps):
     schedule.step()
 
 with torch.no_grad():
-    scored = map(model, islice(loader(split := data.splits[1]), 500))
+    scored = map(model, islice(held_out, 500))
     predictions, targets = map(torch.cat, zip(*scored, strict=True))
 if targets.is_floating_point():
     error, trivial = F.mse_loss(predictions, targets), targets.var(0).mean()
-    print(f"{split}: squared error {error:.5f}, and for the best constant {trivial:.5f}")
+    print(f"{data.splits[1]}: squared error {error:.5f}, and for the best constant {trivial:.5f}")
 else:
     predictions, targets = by_class(predictions, targets)
     error = (predictions.argmax(1) != targets).float().mean()
     trivial = 1 - targets.bincount().max() / len(targets)
-    print(f"{split}: error {error:.5f}, and for the commonest answer {trivial:.5f}")
+    print(f"{data.splits[1]}: error {error:.5f}, and for the commonest answer {trivial:.5f}")

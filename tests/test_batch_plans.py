@@ -135,6 +135,7 @@ def test_a_given_order_and_a_filter():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"batch_size": 2, "only": lambda ids, epoch: ids[:2]}, "True or False"),
         ({}, "Give batch_size"),
         ({"max_tokens": 3}, "longest sample is 4"),
         ({"batch_size": 2, "streams": True, "shuffle": True}, "in order"),

@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import ROOT, SMALL_TOKENIZER
 from tests.image_files import write_cifar
+from tests.sound_files import clip, write_librispeech, write_sound
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -21,6 +22,10 @@ def downloads(tmp_path_factory):
     root = tmp_path_factory.mktemp("downloads")
     write_cifar(root / "cifar100/train.bin", 200, 100)
     write_cifar(root / "cifar100/test.bin", 100, 100, seed=1)
+    for speaker in range(4):
+        write_librispeech(root / "LibriSpeech", "train-clean-100", ["A CAT", "A DOG"], speaker)
+        for digit in range(5):
+            write_sound(root / f"digits/{digit}_s{speaker}_0.wav", clip(2000, [digit, speaker]))
     return root
 
 

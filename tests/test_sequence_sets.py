@@ -162,6 +162,9 @@ def test_only_cifars_training_split_is_augmented(cifar, option):
     plain, changed = (catalog.get("cifar10", cifar[0], **{option: on}) for on in (False, True))
     same = [one_batch(plain, split) == one_batch(changed, split) for split in plain.splits]
     assert same == [False, True, True]
+    windows = (Windows(data.batches("train", batch_size=9), 512) for data in (plain, changed))
+    first, second = (list(episodic.Loader(own, augment=False)) for own in windows)
+    assert first == second
 
 
 def test_generation(cifar, tmp_path):
@@ -196,6 +199,7 @@ def test_generation(cifar, tmp_path):
         (3, 768, 1024),
         20,
     )
+    assert (data.batches("test", batch_size=12, pad_last=True)[0].labels[10:] == -100).all()
     joined = [w.labels for w in Windows(data.batches("test", batch_size=10), 256)]
     assert torch.equal(torch.cat(joined, 1), batch.labels)
 
@@ -350,6 +354,10 @@ def test_options_that_would_do_nothing_are_refused(tmp_path):
         catalog.get("adding", tmp_path)
     with pytest.raises(episodic.EpisodicError, match="Did you mean 'length'"):
         catalog.get("adding", lenght=5)
+    with pytest.raises(episodic.EpisodicError, match="cutout must be True or False"):
+        catalog.get("cifar10", tmp_path, cutout=16)
+    with pytest.raises(episodic.EpisodicError, match="max_length goes with tokenizer"):
+        episodic.load(tmp_path, encoder=Vocabulary(), max_length=4)
     with pytest.raises(episodic.SamplingError, match="no split 'test'"):
         catalog.get("adding").batches("test", batch_size=1)
 

@@ -162,3 +162,30 @@ def test_arrays_copied_from_a_range():
 def test_arrays_that_do_not_fit(samples, message):
     with pytest.raises(episodic.DataError, match=message):
         Arrays(samples)
+
+
+def test_a_loaders_transforms_see_whole_sequences():
+    windows = Windows(episodic.Batches(counting([10]), batch_size=1), 3)
+    cut = [w.input_ids.tolist() for w in episodic.Loader(windows, transform=Resolution(2))]
+    assert cut == [[[1, 3, 5]], [[7, 9]]]
+    with pytest.raises(episodic.EpisodicError, match="Leave out overlap"):
+        Windows(episodic.Batches(counting([4, 4]), batch_size=1, streams=True), 2, 2)
+
+
+def test_padded_arrays_lose_their_padding():
+    padded = {
+        "input_ids": [[5, 6, 0], [0, 0, 7]],
+        "attention_mask": [[1, 1, 0], [0, 0, 1]],
+        "labels": [1, 0],
+    }
+    batch = episodic.Batches(Arrays(padded), batch_size=2)[0]
+    assert (batch.input_ids.tolist(), batch.lengths.tolist()) == ([[5, 6], [7, 0]], [2, 1])
+    with pytest.raises(episodic.DataError, match="as long as the input"):
+        Arrays({"input_ids": [[1, 2], [1]], "labels": [[7], [8]]}, per_step="labels")
+
+
+def test_budgets_count_the_steps_that_are_left():
+    for batch in catalog.get("xml", size=300).batches(
+        "val", max_tokens=300, pad_to=4, resolution=3
+    ):
+        assert (batch.labels.numel() <= 300, batch.labels.shape[1] % 4) == (True, 0)

@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,11 @@ Make = TypeVar("Make", bound=Callable[..., Any])
 
 # Archives unpack into a folder or two of their own.
 SEARCH_DEPTH = 3
+# What an option may be, by the type of its default.
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    **dict.fromkeys((int, float), (Real | None, "a number")),
+}
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,12 @@ def get(name: str, root: str | os.PathLike[str] | None = None, **options: Any) -
     recipe = recipe_named(name)
     if strange := [option for option in options if option not in recipe.options]:
         raise EpisodicError(f"{name}: {unknown('option', strange[0], recipe.options)}")
+    for option, value in options.items():
+        kinds = _KINDS.get(type(recipe.options[option]))
+        if kinds and (
+            not isinstance(value, kinds[0]) or isinstance(value, bool) != (kinds[0] is bool)
+        ):
+            raise EpisodicError(f"{name}: {option} must be {kinds[1]}, not {value!r}.")
     if recipe.published is None:
         if root is not None:
             raise EpisodicError(f"{name} is generated and reads no files. Leave out root.")

@@ -126,7 +126,9 @@ def enwik8(
     parts = zip(
         ("train", "val", "test"), np.split(content, [-2 * held_out, -held_out]), strict=True
     )
-    kept = slice(*byte_range or [None])
+    if byte_range is not None and np.shape(byte_range) != (2,):
+        raise EpisodicError(f"byte_range must be (start, stop), not {byte_range!r}.")
+    kept = slice(*[whole_number("byte_range", end) for end in byte_range or (0, len(content))])
     items = {split: partial(_chunks, own[kept], ranks, length, split) for split, own in parts}
     size = int(is_used.sum())
     return SequenceData(d_input=size, d_output=size, l_output=None, items=items)

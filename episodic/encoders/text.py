@@ -80,7 +80,7 @@ class TextEncoder:
         self.fingerprint = digest(
             self._tokenizer.fingerprint, self.columns, max_length, tokenizer.truncation_side
         )
-        self._source = tokenizer
+        self.size, self._source = len(tokenizer), tokenizer
 
     @property
     def notes(self) -> dict[str, object]:

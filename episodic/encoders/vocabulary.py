@@ -49,6 +49,12 @@ class Vocabulary:
         whole_number("min_count", self.min_count)
         if self.max_length is not None:
             whole_number("max_length", self.max_length, least=1 + self.bos + self.eos)
+        for part, method in (
+            (self.normalizer, "normalize_str"),
+            (self.pre_tokenizer, "pre_tokenize_str"),
+        ):
+            if part is not None and not hasattr(part, method):
+                raise EpisodicError(f"{part!r} must be an object of the tokenizers library.")
         if self.pre_tokenizer is not None and self.unit != "words":
             raise EpisodicError('A pre_tokenizer finds words. Pass unit="words" with it.')
 
@@ -141,10 +147,10 @@ def _wrapped(backend: Any) -> Any:
 
 
 def tokenizer_of(corpus: Any) -> Any:
-    """Return the tokenizer that a `Vocabulary` learned for `corpus`."""
+    """Return the tokenizer that a `Vocabulary` learned for a corpus or a `SequenceData`."""
     from tokenizers import Tokenizer
 
-    if "tokenizer" not in (notes := corpus.notes):
+    if "tokenizer" not in (notes := getattr(getattr(corpus, "corpus", corpus), "notes", {})):
         raise EpisodicError("This corpus was not loaded with a Vocabulary.")
     return _wrapped(Tokenizer.from_str(notes["tokenizer"]))
 

@@ -2,11 +2,12 @@
 
 import importlib.util
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from episodic.errors import DataError
+from episodic.readers.fields import Chosen
 from episodic.readers.files import File, ReadOptions, Row
 from episodic.readers.records import MAX_SAMPLE_BYTES
 from episodic.readers.streams import lines_of
@@ -25,9 +26,15 @@ csv = _private_csv()
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
+    header, read = table_in(file, options.columns)
+    return named_rows(read, header, options.columns, file.table_fields())
+
+
+def table_in(file: File, columns: Chosen) -> tuple[Header, Callable[[], Iterator[Cells]]]:
+    """Return a table's header, and a function that reads its rows from the top."""
     is_csv = file.name.lower().removesuffix(".gz").endswith(".csv")
     headers = {
-        separator: find_header(_cells(file, delimiter=separator), options.columns)
+        separator: find_header(_cells(file, delimiter=separator), columns)
         for separator in (",;\t|" if is_csv else "\t,;|")
     }
     # With no name to go by, the separator that the ending promises stands if it divides anything.
@@ -37,11 +44,10 @@ def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
     is_spaced = len(header.names) > 1 and all(name[:1] == " " for name in header.names[1:])
     dialect = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
     if is_spaced:
-        header = find_header(_cells(file, **dialect), options.columns)
+        header = find_header(_cells(file, **dialect), columns)
     if separator == "\t" and _has_bare_quotes(file, dialect, header):
         dialect["quoting"] = csv.QUOTE_NONE
-    read = partial(_cells, file, **dialect)
-    return named_rows(read, header, options.columns, file.table_fields())
+    return header, partial(_cells, file, **dialect)
 
 
 def _cells(file: File, **dialect: Any) -> Iterator[Cells]:

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +53,20 @@ class File(NamedTuple):
         if status_at(Path(self.archive))[8:] != self.status[8:]:
             raise SourceChangedError(self.archive)
         return read_member(self.archive, self.path, self.status)
+
+    @contextmanager
+    def opened_media(self) -> Iterator[tuple[int | BytesIO, bytes]]:
+        """Yield what C can read and close without the interpreter, and the first bytes."""
+        if self.archive:
+            yield BytesIO(content := self.read_media()), content[:1024]
+            return
+        with open(self.path, "rb", buffering=0) as stream:
+            head = stream.read(1024)
+            stream.seek(0)
+            try:
+                yield os.dup(stream.fileno()), head
+            finally:
+                self.check_unchanged(stream.fileno())
 
     def read_bytes(self) -> bytes:
         # Four system calls instead of open()'s eight, which shows with a file per sample.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from episodic.errors import DataError, counted
-from episodic.readers import image_tables, images
+from episodic.readers import image_tables, images, sound
 from episodic.readers.arrow import read_parquet
 from episodic.readers.delimited import read_delimited
 from episodic.readers.files import File, Reader, ReadOptions, Row
@@ -17,6 +17,8 @@ _REMEDIES = {
     "text": "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "
     "datasets.load_from_disk(...)",
     "images": "PNG or JPEG",
+    "audio": "WAV or FLAC",
+    "features": ".npy",
 }
 
 
@@ -46,6 +48,11 @@ READERS: dict[str, dict[str, Reader]] = {
         **image_tables.READERS,
         **dict.fromkeys((".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga"), refuse),
     },
+    "audio": {
+        **dict.fromkeys(sound.ENDINGS, sound.read_sound),
+        **dict.fromkeys((".m4a", ".aac", ".wma", ".amr"), refuse),
+    },
+    "features": {".npy": sound.read_features},
 }
 # A small file of these can hold any number of samples.
 MANY_SAMPLES = (".gz", ".parquet", ".xlsx", *image_tables.READERS)

@@ -13,10 +13,14 @@ Entry = tuple[Path, Notes]
 
 @dataclass(frozen=True)
 class Manifest:
-    """Data for `load`: some files in or near the folder `root`, in this order."""
+    """Data for `load`: some files in or near the folder `root`, in this order.
+
+    Stores of two `variant`s of one root do not replace each other in the cache.
+    """
 
     root: Path
     entries: Sequence[Entry]
+    variant: str = ""
 
 
 def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
@@ -28,6 +32,6 @@ def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
             notes.setdefault(path.name, []).append(said)
         files = {name: status_at(parent / name) for name in notes}
         parts = parent.relative_to(root).parts if parent.is_relative_to(root) else (parent.name,)
-        said_at_all = {name: own for name, own in notes.items() if any(own)}
+        said_at_all = {name: own for name, own in notes.items() if any(own) or len(own) > 1}
         folders.append(Folder(str(parent), parts, files, notes=said_at_all))
     return folders

@@ -12,7 +12,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.names import UNSPLIT, name_of, natural_order, split_name
+from episodic.names import UNSPLIT, name_of, natural_order, split_in, split_name
 from episodic.readers.fields import NATIVE_TEXT, Chosen, Keys, find_keys
 from episodic.readers.layout import PathFields
 from episodic.readers.media import Media
@@ -137,7 +137,16 @@ class Records:
 
     def _add_media(self, media: Media, path_fields: PathFields, file: int, line: int) -> None:
         said = {**dict(path_fields.implied), **media.notes, **dict(path_fields.fixed)}
-        names = said.get("split"), said.get("teacher"), said.get("language"), said.get("label")
+        if "problem" in said:
+            raise DataError(said["problem"])
+        # A published subset is a split of its own, unless the user puts it in one.
+        subset = None if path_fields.given_split else said.get("subset")
+        names = (
+            said.get("split") or subset,
+            said.get("teacher"),
+            said.get("language"),
+            said.get("label"),
+        )
         if (cell := self._cell_numbers.get((path_fields, names))) is None:
             split, teacher, language, label = (_name("path", name) for name in names)
             split = _agreed_split(split, path_fields.given_split)
@@ -156,9 +165,9 @@ class Records:
         self.media_bytes += media.values.nbytes
 
     def training(self) -> "Records":
-        """Return the records of the split `train`."""
+        """Return the records of the split `train`, or of those named like it."""
         cell = FIELDS.index("cell")
-        items = [item for item in self.items if self.cells[item[cell]].split == "train"]
+        items = [item for item in self.items if split_in(self.cells[item[cell]].split) == "train"]
         return replace(self, items=items)
 
 

@@ -10,7 +10,8 @@ import xxhash
 
 from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
-from episodic.names import split_name
+from episodic.names import split_in, split_name
+from episodic.readers import bliss, file_tables
 from episodic.readers.archives import is_archive, list_archive, refuse_unread_archives
 from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.files import ReadOptions
@@ -18,8 +19,9 @@ from episodic.readers.formats import READERS, data_files, kind_of, refuse
 from episodic.readers.image_tables import with_idx_labels
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
-from episodic.readers.manifests import Manifest, listed_folders
+from episodic.readers.manifests import Entry, Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
+from episodic.readers.speech_corpora import described
 
 Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
 Data = Samples | Mapping[str, Samples]
@@ -38,6 +40,7 @@ class Root:
     in_memory: bool
     folders: list[Folder]
     layout: Layout
+    variant: str = ""
 
     def digest(self) -> str:
         if self.in_memory:
@@ -103,11 +106,29 @@ def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
 
 
 def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:
-    if not (folders := listed_folders(manifest.root, manifest.entries)):
+    if not (
+        folders := listed_folders(
+            manifest.root.parent if manifest.root.is_file() else manifest.root, manifest.entries
+        )
+    ):
         raise DataError(f"Found no samples at {str(manifest.root)!r}.")
     kind = kind_of(manifest.entries[0][0].name) or "text"
     layout = Layout.of(folders, kind, options.layout, split, alone=False)
-    return Root(str(manifest.root), False, folders, layout)
+    return Root(str(manifest.root), False, folders, layout, manifest.variant)
+
+
+def _entries(path: Path, everything: list[Folder], options: ReadOptions) -> list[Entry]:
+    """Return the files that `path`, or the tables at its top, list. Most data lists none."""
+    if path.is_file() and path.name.lower().endswith(bliss.ENDINGS):
+        return bliss.bliss_entries(path)
+    top = [Path(f.path, name) for f in everything[:1] if not f.parts for name in f.files]
+    tables = [table for table in top if table.name.lower().endswith(file_tables.ENDINGS)]
+    entries: list[Entry] = []
+    for table in tables[: 0 if options.columns else None]:
+        subset = table.stem if table != path and split_in(table.stem) else None
+        own = file_tables.manifest_entries(table, options.encoding) or []
+        entries += [(file, {**notes, "subset": subset}) for file, notes in own]
+    return entries
 
 
 def _on_disk(
@@ -115,6 +136,9 @@ def _on_disk(
 ) -> Iterator[Root]:
     zipped = is_archive(path)
     everything = list_archive(path) if zipped else list_folders(path)
+    if preferred != "text" and not zipped and (entries := _entries(path, everything, options)):
+        yield _listed(Manifest(path, entries), split, options)
+        return
     kind, folders = data_files(everything, options.layout, preferred)
     if zipped and kind == "text":
         raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
@@ -130,6 +154,8 @@ def _on_disk(
         folders = [f._replace(parts=(path.stem if zipped else path.name,)) for f in folders]
     if kind == "images":
         folders = list(map(with_idx_labels, folders))
+    elif kind == "audio":
+        folders = described(everything, folders)
     layout = Layout.of(folders, kind, options.layout, split, alone)
     if not options.augmented:
         folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]

@@ -4,7 +4,7 @@ from episodic.encoders.vocabulary import Vocabulary, tokenizer_of
 from episodic.sequences.arrays import Arrays
 from episodic.sequences.data_set import SequenceData
 from episodic.sequences.orders import pixel_order
-from episodic.sequences.steps import FrameWindow, Resolution
+from episodic.sequences.steps import FrameWindow, Resolution, Truncate
 from episodic.sequences.windows import Windows
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "FrameWindow",
     "Resolution",
     "SequenceData",
+    "Truncate",
     "Vocabulary",
     "Windows",
     "pixel_order",

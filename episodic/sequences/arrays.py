@@ -14,10 +14,12 @@ from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.names import UNSPLIT, split_name
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
-from episodic.sequences.time_axis import INPUTS
+from episodic.sequences.time_axis import INPUTS, MASK, time_dimension
 from episodic.sources.items import Items, Prepared
+from episodic.sources.passes import BatchSource
 from episodic.store.in_memory import Table
-from episodic.tensors.gather import Block, Gather
+from episodic.store.selecting import names_in
+from episodic.tensors.gather import Block
 from episodic.tensors.samples import Samples
 
 STEPS = Axis(name="steps", mask="attention_mask")
@@ -44,7 +46,7 @@ class Arrays(Items):
         *,
         per_step: Collection[str] | None = None,
     ) -> None:
-        self.split, self._values = split_name(split), _by_key(samples)
+        self.split, self._values = split_name(split), _without_padding(_by_key(samples))
         if len(inputs := [name for name in self._values if name in INPUTS]) != 1:
             raise DataError(
                 f"Name one input {listed(INPUTS)}; the keys are {listed(self._values)}."
@@ -55,17 +57,27 @@ class Arrays(Items):
         if not lengths[inputs[0]].all():
             raise DataError(f"Sample {lengths[inputs[0]].argmin()} has no steps in {inputs[0]!r}.")
         alike = [name for name in lengths if np.array_equal(lengths[name], lengths[inputs[0]])]
-        self._per_step = set(alike if per_step is None else per_step) - set(inputs)
+        self._per_step = set(alike if per_step is None else names_in("key", per_step)) - set(inputs)
         if strange := self._per_step - set(lengths):
             raise EpisodicError(unknown("key", min(strange), lengths))
+        for name in self._per_step - set(alike):
+            is_ragged = any(isinstance(self._values[key], Ragged) for key in (name, inputs[0]))
+            if is_ragged or not 0 < lengths[name][0] <= lengths[inputs[0]][0]:
+                raise DataError(
+                    f"{name!r} must be as long as the input in every sample. It may be shorter "
+                    "only if each of the two has one length."
+                )
         self.ids, self._table = np.arange(min(sizes)), table_of(self._values, alike)
         labels = self._table.arrays.get(LABELS, np.zeros(0))
         self._ways = max(int(labels.max()) + 1, 0) if labels.dtype.kind in "iub" else 0
-        self._gathers: dict[int, Gather] = {}
 
     @classmethod
     def copied(cls, source: Any, start: int = 0, stop: int | None = None) -> "Arrays":
         """Return the samples `start` to `stop` of the first epoch of a source of batches."""
+        if not isinstance(source, BatchSource) or time_dimension(source[0]) > 1:
+            raise EpisodicError(
+                f"Only batches of single sequences can be copied, not {source!r:.80}."
+            )
         batches = map(source.__getitem__, range(len(source)))
         samples = (sample for batch in batches for sample in _unpadded(batch))
         return cls(
@@ -79,22 +91,11 @@ class Arrays(Items):
             content.update(np.ascontiguousarray(array).data)
         return rng.digest(content.hexdigest(), self._table.columns, sorted(self._per_step))
 
-    def lengths(self, of: str, epoch: int) -> Ints | None:
-        return self._gather(1).lengths(of)
-
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
-        gather = self._gather(pad_to)
+        gather = self.gather(pad_to)
         about = gather.about(self._ways)._replace(per_step=frozenset(self._per_step))
         draw = Draw(ids, np.full_like(ids, IGNORED), offsets)
         return Prepared(Block(gather, draw, None), about, len(ids))
-
-    def _gather(self, pad_to: int) -> Gather:
-        if pad_to not in self._gathers:
-            self._gathers[pad_to] = Gather(self._table, pad_to, own_labels=True)
-        return self._gathers[pad_to]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_gathers": {}}
 
 
 def table_of(values: Values, in_step: Collection[str]) -> Table:
@@ -134,6 +135,22 @@ def _by_key(samples: Any) -> Values:
     return {name: _joined(name, [sample[name] for sample in samples]) for name in samples[0]}
 
 
+def _without_padding(values: Values) -> Values:
+    """Return rows that came padded, with an attention mask, at their own lengths."""
+    if (mask := values.get(MASK)) is None:
+        return values
+    if not isinstance(mask, Ragged) and mask.ndim != 2:
+        raise DataError("An attention_mask has one flag for each step of each sample.")
+    flags, sizes = mask if isinstance(mask, Ragged) else (mask.ravel(), _lengths(mask))
+    lengths = np.bincount(np.arange(len(sizes)).repeat(sizes), flags != 0).astype(np.int64)
+    cut = {name: own for name, own in values.items() if name != MASK}
+    for name, own in cut.items():
+        if np.array_equal(_lengths(own), sizes):
+            flat = own.values if isinstance(own, Ragged) else own.reshape(-1, *own.shape[2:])
+            cut[name] = Ragged(flat[flags != 0], lengths)
+    return cut
+
+
 def _numbers(name: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
@@ -142,7 +159,9 @@ def _numbers(name: str, values: Any) -> Array:
     if array.dtype.kind not in "fiub" or (
         name == "input_ids" and array.dtype.kind == "f" and array.size
     ):
-        raise DataError(f"{name!r} cannot hold {array.dtype}. Real numbers go in 'input_values'.")
+        raise DataError(
+            f"{name!r} cannot hold {array.dtype}: use numbers, and for tokens whole ones."
+        )
     return array
 
 

@@ -1,5 +1,6 @@
 """`SequenceData`: what the catalogue gives for a sequence task."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +26,7 @@ class SequenceData:
         l_output: 0 for one prediction a sequence, else how many final steps are predicted. None
             is every step, of sequences that differ in length.
         corpus: The samples, if they are in a store.
-        items: Otherwise, for each split a function from a seed to its `Arrays`.
+        items: In its place, for each split its `Arrays`, or a function from a seed to them.
         transform: What turns the stored samples into the task's.
         defaults: Options of `Batches` that the task is published with.
         absent: For a split whose files are missing, the error that says so.
@@ -35,7 +36,7 @@ class SequenceData:
     d_output: int
     l_output: int | None
     corpus: Corpus | None = field(default=None, repr=False)
-    items: Mapping[str, Callable[[int], Items]] = field(default_factory=dict, repr=False)
+    items: Mapping[str, Items | Callable[[int], Items]] = field(default_factory=dict, repr=False)
     transform: Sequence[Transform] = field(default=(), repr=False)
     defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
     absent: Mapping[str, EpisodicError] = field(default_factory=dict, repr=False)
@@ -43,6 +44,13 @@ class SequenceData:
     @property
     def splits(self) -> list[str]:
         return list(self.items) if self.corpus is None else self.corpus.splits
+
+    def majority_baseline(self, split: str) -> float:
+        """Return the accuracy on `split` of always answering the commonest training class."""
+        if self.corpus is None or not (counts := self.corpus.class_sizes("train")):
+            raise EpisodicError("Only a corpus with classes has a majority baseline.")
+        sizes = self.corpus.class_sizes(split)
+        return sizes.get(max(counts, key=counts.__getitem__), 0) / sum(sizes.values())
 
     def batches(
         self,
@@ -65,8 +73,22 @@ class SequenceData:
         if (split := split_name(split)) not in self.splits:
             raise self.absent.get(split) or SamplingError(unknown("split", split, self.splits))
         shuffle = split == "train" and not options.get("streams")
-        options = {"shuffle": shuffle, **self.defaults, **options}
-        samples = self.items[split](seed) if self.corpus is None else self.corpus
+        # The published way of batching gives way to another one as a whole.
+        is_usual = options.get("by_length", True) and not {"max_tokens", "streams", "order"} & {
+            *options
+        }
+        options = {"shuffle": shuffle, **(self.defaults if is_usual else {}), **options}
+        if resolution != 1 and (options.get("pad_to") or options.get("max_tokens")):
+            # Both count the steps that are left.
+            options["pad_to"] = (options.get("pad_to") or 1) * Resolution(resolution).every
+            options["max_tokens"] = (options.get("max_tokens") or 0) * resolution or None
+        samples = self._items(split, seed) if self.corpus is None or self.items else self.corpus
         batches = Batches(samples, split, batch_size=batch_size, seed=seed, **options)
         steps: list[Any] = [*self.transform, *[Resolution(resolution)] * (resolution != 1)]
         return Transformed(batches, steps) if steps else batches
+
+    def _items(self, split: str, seed: int) -> Items:
+        given = self.items[split]
+        items = copy.copy(given if isinstance(given, Items) else given(seed))
+        items.split = split
+        return items

@@ -26,21 +26,41 @@ class Resolution:
         return -(-widths // self.every)
 
     def __call__(self, batch: Samples, key: Key) -> Samples:
-        width, before = width_of(batch), (slice(None),) * time_dimension(batch)
+        return _kept(batch, range(0, width_of(batch), self.every))
 
-        def target(name: str, values: Tensor) -> Tensor:
-            if name not in batch.about.per_step:
-                return values
-            # Targets that are fewer than the steps belong to the last ones.
-            return values[:, (values.shape[1] - width) % self.every :: self.every].contiguous()
 
-        kept = (*before, slice(None, None, self.every))
-        return replace(
-            batch,
-            inputs={name: values[kept].contiguous() for name, values in batch.inputs.items()},
-            labels=target(LABELS, batch.labels),
-            extras={name: target(name, values) for name, values in batch.extras.items()},
-        )
+@dataclass(frozen=True)
+class Truncate:
+    """Keep the first `length` steps of the inputs, their mask and per-step targets."""
+
+    length: int
+
+    def __post_init__(self) -> None:
+        whole_number("length", self.length, least=1)
+
+    def widths(self, widths: Ints) -> Ints:
+        return widths.clip(max=self.length)
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        return _kept(batch, range(min(width_of(batch), self.length)))
+
+
+def _kept(batch: Samples, steps: range) -> Samples:
+    width, before = width_of(batch), (slice(None),) * time_dimension(batch)
+
+    def target(name: str, values: Tensor) -> Tensor:
+        if name not in batch.about.per_step and name != MASK:
+            return values
+        late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
+        return values[:, -late % steps.step : max(steps.stop - late, 0) : steps.step].contiguous()
+
+    kept = (*before, slice(0, steps.stop, steps.step))
+    return replace(
+        batch,
+        inputs={name: values[kept].contiguous() for name, values in batch.inputs.items()},
+        labels=target(LABELS, batch.labels),
+        extras={name: target(name, values) for name, values in batch.extras.items()},
+    )
 
 
 @dataclass(frozen=True)

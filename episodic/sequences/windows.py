@@ -15,7 +15,9 @@ from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
 from episodic.sequences.time_axis import MASK, input_name, stretch, time_dimension, width_of
 from episodic.sources.passes import BatchSource
+from episodic.sources.transformed import Transformed
 from episodic.tensors.samples import Samples
+from episodic.tensors.transforms import Transforms
 
 
 class _Rounds(NamedTuple):
@@ -66,7 +68,10 @@ class Windows(BatchSource):
         self._pad_to = whole_number("pad_to", pad_to, least=1)
         if self.length % self._pad_to:
             raise EpisodicError(f"length={length} must be a multiple of pad_to={pad_to}.")
-        self._zero = source[0].about.zero if zero is None else zero
+        first, self._given_zero = source[0], zero
+        self._zero = first.about.zero if zero is None else zero
+        if overlap > 1 and "reset" in first.extras:
+            raise EpisodicError("Streams have no zeros to overlap with. Leave out overlap.")
         self._ranks = 1
         self._rounds: _Rounds | None = None
         self._held: tuple[object, Any] = None, None
@@ -78,6 +83,13 @@ class Windows(BatchSource):
     def fingerprint(self) -> str:
         settings = self.length, self.overlap, self._zero, self._pad_to, self._ranks
         return rng.digest("windows", self.source.fingerprint, settings)
+
+    def transformed(self, transform: Transforms, augment: bool | None = None) -> "Windows":
+        """Return the same windows of transformed batches."""
+        source = Transformed(self.source, transform, augment)
+        return Windows(
+            source, self.length, self.overlap, zero=self._given_zero, pad_to=self._pad_to
+        )
 
     def for_ranks(self, world_size: int) -> Self:
         shared = copy.copy(self)
@@ -121,7 +133,7 @@ class Windows(BatchSource):
             inputs[MASK].narrow(time, 0, -lead).fill_(1)
 
         def target(name: str, values: Tensor, first: int, fill: int) -> Tensor:
-            if name not in about.per_step:
+            if name not in about.per_step and name != MASK:
                 return values.clone()
             late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
             return stretch(values, 1, first - late, stop - late, fill)

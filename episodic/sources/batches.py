@@ -54,7 +54,7 @@ class Batches(BatchSource):
         subset: A count, or as a float a share, of the samples: the same ones in every epoch.
         repeat: Whether the subset comes as often as it fits into the whole.
         parts: Cuts each pass over the samples into this many epochs.
-        only: Given an epoch's sample ids and its number from 0, returns which to keep.
+        only: Given an epoch's sample ids and its number from 0, returns whether to keep each.
         order: The sample ids to serve, in place of the whole split in file order.
         streams: Whether each row continues the same row of the batch before.
     """
@@ -98,10 +98,14 @@ class Batches(BatchSource):
             streams=bool(streams),
         )
         self.split, self.batch_size, self.seed = self.items.split, batch_size, int(seed)
-        self.drop_last, self._pad_last, self._only = drop_last, pad_last, only
-        if pad_last and (drop_last or max_tokens):
-            raise EpisodicError("pad_last=True goes with neither drop_last nor max_tokens.")
+        self.drop_last, self.pad_last, self._only = drop_last, pad_last, only
+        if pad_last and (drop_last or max_tokens or streams):
+            raise EpisodicError(
+                "pad_last=True goes with none of drop_last, max_tokens and streams."
+            )
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
+        if pad_to is not None:
+            self._lengths(0, "inputs")
         self._given = None if order is None else self.items.checked_ids(order)
         if self._given is not None and not np.isin(self._given, self.items.ids).all():
             raise EpisodicError(f"order= names samples that are not in the split {self.split!r}.")
@@ -163,7 +167,7 @@ class Batches(BatchSource):
         prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
         rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
         batch = prepared.block.one(place, prepared.about._replace(global_size=rows))
-        if self._pad_last and (real := len(batch)) < (size := self.batch_size or 0):
+        if self.pad_last and (real := len(batch)) < (size := self.batch_size or 0):
             # Filler repeats a real row, which no model turns into NaN.
             filler = [batch.sample_ids[0] if real else plan.order[0]] * (size - real)
             batch = replace(
@@ -191,7 +195,10 @@ class Batches(BatchSource):
             ids = self.items.ids if self._given is None else self._given
             ids = chosen_items(self.options, self.split, ids, epoch)
             if self._only and len(ids):
-                ids = ids[self._only(ids.copy(), epoch)]
+                kept = np.asarray(self._only(ids.copy(), epoch))
+                if kept.dtype.kind != "b" or kept.shape != ids.shape:
+                    raise EpisodicError("only= must return True or False for each sample id.")
+                ids = ids[kept]
             if not len(ids):
                 raise SamplingError(f"Epoch {epoch} has no samples. Use fewer parts, or keep more.")
             stream = rng.key("turns", self.split, self.seed, epoch)
@@ -202,8 +209,8 @@ class Batches(BatchSource):
     def _lengths(self, epoch: int, of: str) -> Ints:
         if (lengths := self.items.lengths(of, epoch)) is None:
             raise EpisodicError(
-                f"These {of} do not differ in length, so there is nothing to sort or count them "
-                "by. Use a plain batch_size."
+                f"These {of} do not differ in length, so by_length, max_tokens, halving and "
+                "pad_to have nothing to work on. Use a plain batch_size."
             )
         return lengths + -lengths % self._pad_to
 

@@ -12,6 +12,8 @@ from episodic.errors import EpisodicError
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.corpus import Corpus
+from episodic.store.format import Store
+from episodic.store.in_memory import Table
 from episodic.store.labels import Labels
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
@@ -37,19 +39,29 @@ class Items(ABC):
     split: str
     ids: Ints
     changes = False
+    _table: Store | Table
 
     @property
     @abstractmethod
     def fingerprint(self) -> str:
         """A digest of the samples and their order."""
 
-    @abstractmethod
     def lengths(self, of: str, epoch: int) -> Ints | None:
         """Return by id the lengths of the `"inputs"` or the `"labels"`, unless those are fixed."""
+        return self.gather(1).lengths(of)
 
     @abstractmethod
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         """Look up or make the samples `ids`, of which batches begin at `offsets`."""
+
+    def gather(self, pad_to: int) -> Gather:
+        gathers = vars(self).setdefault("_gathers", {})
+        if pad_to not in gathers:
+            gathers[pad_to] = Gather(self._table, pad_to, own_labels=True)
+        return gathers[pad_to]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_gathers": {}}
 
     def checked_ids(self, sample_ids: Any) -> Ints:
         ids = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
@@ -68,7 +80,7 @@ class CorpusItems(Items):
         self.labels = Labels(corpus.view, split)
         self._logits = TeacherLogits(self._store, np.zeros(len(self._store.tasks), bool))
         self._no_logits = self._logits.why_not(self.labels.tasks)
-        self._gathers: dict[int, Gather] = {}
+        self._table = self._store
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CorpusItems, (self.corpus, self.split)
@@ -81,11 +93,8 @@ class CorpusItems(Items):
     def checked_ids(self, sample_ids: Any) -> Ints:
         return self.corpus.own_ids(sample_ids)
 
-    def lengths(self, of: str, epoch: int) -> Ints | None:
-        return self._gather(1).lengths(of)
-
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
-        store, own, gather = self._store, self.labels, self._gather(pad_to)
+        store, own, gather = self._store, self.labels, self.gather(pad_to)
         cells = store.arrays["cell"].take(ids)
         labels, logits = own.of_cell.take(cells), None
         if store.has_teacher and not self._no_logits:
@@ -94,10 +103,6 @@ class CorpusItems(Items):
             # Tasks may mix within a batch, so each row is a segment of its own here.
             logits = self._logits.of(Draw(ids, labels, np.arange(len(ids) + 1)), tasks, columns)
         block = Block(gather, Draw(ids, labels, offsets), logits)
+        ways = store.index["notes"].get("label_count", own.count)
         weight = 1 + own.count // 8 * store.has_teacher
-        return Prepared(block, gather.about(own.count, self._no_logits), len(ids) * weight)
-
-    def _gather(self, pad_to: int) -> Gather:
-        if pad_to not in self._gathers:
-            self._gathers[pad_to] = Gather(self._store, pad_to, own_labels=True)
-        return self._gathers[pad_to]
+        return Prepared(block, gather.about(ways, self._no_logits), len(ids) * weight)

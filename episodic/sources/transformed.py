@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from episodic import rng
+from episodic.columns import IGNORED
 from episodic.names import UNSPLIT, is_held_out
 from episodic.rng import Ints, Words
 from episodic.sources.passes import BatchSource
+from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import (
     Transform,
     Transforms,
@@ -68,7 +70,22 @@ class Transformed(BatchSource):
 
     def finish(self, batch: Any, indices: range, epoch: int) -> Any:
         """Transform what the source gave for `indices`, wherever its tensors are by now."""
-        return transformed(batch, self.steps, partial(self._streams, indices, epoch), self.augment)
+        batch = transformed(batch, self.steps, partial(self._streams, indices, epoch), self.augment)
+        if getattr(self.source, "pad_last", False):  # A transform may have made new labels.
+            batch.labels[~batch.valid] = IGNORED
+        return batch
+
+    @property
+    def classes(self) -> list[str | None]:
+        return self.source.classes
+
+    def order(self, epoch: int) -> Ints:
+        return self.source.order(epoch)
+
+    def gather(self, sample_ids: Any) -> Samples:
+        """Return any of the samples as one batch, transformed as for evaluation."""
+        batch = self.source.gather(sample_ids)
+        return transformed(batch, self.steps, partial(self._streams, range(1), 0), augment=False)
 
     @cached_property
     def _stream(self) -> Words:

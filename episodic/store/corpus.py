@@ -155,6 +155,7 @@ class Corpus:
         test: Share = None,
         seed: int = 0,
         merge: bool = False,
+        keep_groups: bool = True,
     ) -> "Corpus":
         """Return the corpus divided into `train`, `val` and `test`.
 
@@ -167,6 +168,7 @@ class Corpus:
             test: The same.
             seed: Decides what the fractions get.
             merge: Whether splits that the corpus already has may be pooled.
+            keep_groups: If false, `"sample"` may divide groups, as some published protocols do.
         """
         one_of("by", by, WAYS_TO_SPLIT)
         if maker := self.notes.get("split_before"):
@@ -183,8 +185,11 @@ class Corpus:
             for name, share in (("train", train), ("val", val), ("test", test))
         }
         seed = whole_number("seed", seed, least=None)
-        view = self.view.then(partial(divided, by=by, parts=parts, seed=seed))
-        warn_of_divided_groups(view, by)
+        view = self.view.then(
+            partial(divided, by=by, parts=parts, seed=seed, keep_groups=keep_groups)
+        )
+        if keep_groups:
+            warn_of_divided_groups(view, by)
         return Corpus(view)
 
     def rename_splits(self, **new_names: str) -> "Corpus":

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from episodic.columns import Array, Column, Ragged
-from episodic.store.format import Serving, offsets_name
+from episodic.store.format import Serving, Store, offsets_name
 
 
 class Table:
@@ -28,3 +28,12 @@ class Table:
             filler = np.full((slack, *column.shape), column.fill, column.dtype)
             pieces = [filler, own.values, filler]
             self.arrays[column.name] = np.concatenate(pieces, dtype=column.dtype, casting="unsafe")
+
+    @staticmethod
+    def cut_from(store: Store, axis: str, offsets: Array) -> "Table":
+        """Return a store's served columns on one axis, divided at other `offsets`."""
+        table = Table({})
+        table.columns = [c for c in store.columns if c.served_as and c.axis and c.axis.name == axis]
+        table.arrays = {**store.arrays, f"{axis}.offsets": offsets}
+        table.longest, table.serving = {axis: int(np.diff(offsets).max())}, store.serving
+        return table

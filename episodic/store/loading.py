@@ -9,7 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+from episodic.encoders.clips import Stored, Waveform
 from episodic.encoders.contract import Encoder, Unfitted
+from episodic.encoders.extractors import Pretrained
 from episodic.encoders.pixels import Pixels
 from episodic.encoders.text import NoEncoder, TextEncoder
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
@@ -26,14 +28,20 @@ from episodic.store.format import Store, is_store
 from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
 
-_PLAIN: dict[str, Callable[[], Any]] = {"text": NoEncoder, "images": Pixels}
+USUAL_LENGTH = 128
+_PLAIN: dict[str, Callable[[], Any]] = {
+    "text": NoEncoder,
+    "images": Pixels,
+    "audio": Waveform,
+    "features": Stored,
+}
 
 
 def load(
     data: Data,
     tokenizer: Any = None,
     *,
-    max_length: int | None = 128,
+    max_length: int | None = USUAL_LENGTH,
     columns: Chosen | None = None,
     layout: str | None = None,
     encoder: Encoder | Unfitted | None = None,
@@ -76,8 +84,14 @@ def load(
     check_mapping(columns or {})
     if tokenizer is not None and encoder is not None:
         raise EpisodicError("Pass tokenizer= or encoder=, not both: a tokenizer is an encoder.")
+    if encoder is not None and max_length != USUAL_LENGTH:
+        raise EpisodicError("max_length goes with tokenizer=. An encoder has its own settings.")
+    if hasattr(encoder, "convert_ids_to_tokens"):
+        raise EpisodicError("Pass a tokenizer as tokenizer=, not as encoder=.")
     if isinstance(encoder, type):
         raise EpisodicError(f"{encoder.__name__} is a class. Make one: {encoder.__name__}().")
+    if hasattr(getattr(encoder, "feature_extractor", encoder), "sampling_rate"):
+        encoder = Pretrained(encoder)
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
@@ -103,7 +117,7 @@ def load(
         if encoder is None:
             encoder = _PLAIN[kind]() if tokenizer is None else TextEncoder(tokenizer, max_length)
         recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)
-        origins = [(printable(root.origin), root.layout.split) for root in roots]
+        origins = [(printable(root.origin), root.layout.split, root.variant) for root in roots]
         shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
 
         def build_into(folder: Path, former: Store | None) -> None:
@@ -117,6 +131,8 @@ def load(
         path = shelf / digest([root.digest() for root in roots])
         corpus = Corpus(open_or_build(Store, path, build_into, rebuild=rebuild))
 
+    if warning := corpus.notes.get("warning"):
+        warnings.warn(warning, stacklevel=2)
     if on_error == "skip" and corpus.rejected:
         warnings.warn(
             f"Left out {counted(len(corpus.rejected), 'bad sample')}; see corpus.rejected. "

@@ -16,7 +16,7 @@ WAYS_TO_SPLIT = ("class", "task", "language", "group", "sample")
 Parts = Mapping[str, float | list[str]]
 
 
-def divided(view: View, by: str, parts: Parts, seed: int) -> Assignment:
+def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> Assignment:
     fractions = [part if isinstance(part, float) else 0.0 for part in parts.values()]
     named = any(isinstance(part, list) for part in parts.values())
     if min(fractions) < 0 or not (
@@ -32,7 +32,7 @@ def divided(view: View, by: str, parts: Parts, seed: int) -> Assignment:
     stream = key("split", by, seed)
     of_row = np.full(view.store.size, HIDDEN, np.int32)
     if by == "sample":
-        of_row[rows] = _by_sample(view, rows, fractions, stream)
+        of_row[rows] = _by_sample(view, rows, fractions, stream, keep_groups)
     else:
         of_row[rows] = _by_name(view, rows, by, parts, fractions, stream)
     of_row[view.store.arrays["augmented"] & (of_row != 0)] = HIDDEN  # Copies are for training.
@@ -81,7 +81,9 @@ def _apportion(total: int, fractions: list[float]) -> Ints:
     return shares
 
 
-def _by_sample(view: View, rows: Ints, fractions: list[float], stream: Words) -> Ints:
+def _by_sample(
+    view: View, rows: Ints, fractions: list[float], stream: Words, keep_groups: bool
+) -> Ints:
     """Divide each class in proportion, moving whatever a text or a group links as one unit."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -89,7 +91,7 @@ def _by_sample(view: View, rows: Ints, fractions: list[float], stream: Words) ->
     store = view.store
     identities, texts = np.unique(store.arrays["identity"][rows], return_inverse=True)
     group_of_row = store.arrays["group"][rows]
-    grouped = group_of_row != 0
+    grouped = (group_of_row != 0) & keep_groups
     is_copy = store.arrays["augmented"][rows]
     if (is_copy & ~grouped).any():
         raise EpisodicError(

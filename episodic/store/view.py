@@ -8,7 +8,7 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import SamplingError, listed, unknown
-from episodic.names import UNSPLIT, split_name
+from episodic.names import UNSPLIT, split_in, split_name
 from episodic.rng import Ints, digest, key, words
 from episodic.store.format import Store
 from episodic.store.order import ClassRows, arrange
@@ -79,6 +79,8 @@ class View:
             raise SamplingError(f"The corpus has the splits {listed(self.splits)}. Name one.")
         if (name := split_name(split)) in self.splits:
             return name
+        if len(alike := [own for own in self.splits if split_in(own) == name]) == 1:
+            return alike[0]  # Such as train-clean-100.
         remedy = " Make splits with corpus.split, or leave the split out." * (
             self.splits == [UNSPLIT]
         )

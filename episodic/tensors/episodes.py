@@ -133,7 +133,8 @@ def _cutter(stack: Samples) -> Callable[[int, Extent, About], Samples]:
         for name, values, axis in inputs:
             own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
         for name, values in extras:
-            ways = slice(about.ways) if name == TEACHER_LOGITS else ...
+            ways: Any = slice(about.ways) if name == TEACHER_LOGITS else ...
+            ways = extent[numbers[name]] if name in numbers else ways
             own_extras[name] = wrap(pack(values[place, rows, ways]))
         own_labels, own_ids = wrap(labels[place, rows]), wrap(sample_ids[place, rows])
         return Samples(own_inputs, own_labels, own_ids, own_extras, about)

@@ -35,15 +35,16 @@ class Gather:
         self.fixed = [(column, store.arrays[column.name]) for column in by_axis[None]]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
         self.beside = [column.name for column in served if column.is_extra]
+        self.beside += [str(axis.mask) for axis in by_axis if axis and axis.mask_is_extra]
         self.adjustments = store.serving.adjustments
-        axes = [(name, p.axis) for p in self.padders for name in p.names if name not in self.beside]
-        self._axes, steps = tuple(axes), {axis for _, axis in axes}
+        axes = [(name, p.axis) for p in self.padders for name in p.names if name != LABELS]
+        self._axes, steps = tuple(axes), {c.axis for c in served if c.axis and not c.is_extra}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)
         self._home, self._open_set = Home(store if isinstance(store, Store) else None), open_set
 
     def lengths(self, of: str) -> Ints | None:
         """Return every sample's length of `"inputs"` or of `"labels"`, unless that is fixed."""
-        wanted = {name for name, _ in self._axes} if of == "inputs" else {of}
+        wanted = {name for name, _ in self._axes} - {*self.beside} if of == "inputs" else {of}
         return next((p.all_lengths() for p in self.padders if wanted & {*p.names}), None)
 
     def about(self, ways: int, no_logits: str | None = None) -> About:

@@ -18,6 +18,9 @@ from episodic.rng import Ints
 from episodic.store.format import Store, offsets_name
 from episodic.store.in_memory import Table
 
+# For wider rows, writing each one's padding costs less than a pass over them all.
+WIDE_ROW_BYTES = 8192
+
 _MASK = np.dtype(np.int64)
 
 
@@ -26,7 +29,7 @@ class _Windows(NamedTuple):
 
     name: str
     values: Array
-    keep: Array
+    keep: Array | None
     bits: np.dtype[np.unsignedinteger]
     fill_bits: Array | None
     stored: np.dtype[np.generic] | None
@@ -52,7 +55,7 @@ class Padder:
             self._fills[axis.mask] = 0
         ramp = np.arange(2 * self._longest) < self._longest
         self._ramp = (~ramp if axis.pad_left else ramp).astype(np.int64)
-        self._keep = {c.name: self._bit_ramp(c) for c in self._varied}
+        self._keep: dict[str, Array] = {}
         self._by_width: dict[int, tuple[list[_Windows], Array]] = {}
 
     @property
@@ -99,16 +102,17 @@ class Padder:
         shape = (*lead, width)
         for name, values, keep, bits, fill_bits, stored, served, trailing in columns:
             padded = np.ndarray(shape + trailing, bits, values[values_at])
-            kept = np.ndarray(shape + trailing, bits, keep[masks_at])
-            if fill_bits is None:
-                padded &= kept
+            if keep is None:
+                self._fill_row_by_row(padded.reshape(-1, width, *trailing), masks_at, fill_bits)
+            elif fill_bits is None:
+                padded &= np.ndarray(shape + trailing, bits, keep[masks_at])
             else:
                 padded ^= fill_bits
-                padded &= kept
+                padded &= np.ndarray(shape + trailing, bits, keep[masks_at])
                 padded ^= fill_bits
             if stored is not None:
                 padded = padded.view(stored)
-            into[name] = torch.from_numpy(padded.astype(served))
+            into[name] = torch.from_numpy(padded.astype(served, copy=False))
         for column, served in self._constant:
             padded = np.zeros(shape + column.shape, served)
             if column.fill:
@@ -116,6 +120,13 @@ class Padder:
             into[column.name] = torch.from_numpy(padded)
         if self.axis.mask:
             into[self.axis.mask] = torch.from_numpy(np.ndarray(shape, _MASK, masks[masks_at]))
+
+    def _fill_row_by_row(self, rows: Array, masks_at: Ints, fill_bits: Array | None) -> None:
+        for row, at in zip(rows, masks_at.tolist(), strict=True):
+            padding = (
+                slice(len(row) - at) if self.axis.pad_left else slice(self._longest - at, None)
+            )
+            row[padding] = 0 if fill_bits is None else fill_bits
 
     def _pad_beyond_longest(
         self,
@@ -133,23 +144,27 @@ class Padder:
             wide[(slice(None),) * len(lead) + (self.axis.cut(self._longest),)] = narrow
             into[name] = torch.from_numpy(wide)
 
-    def _bit_ramp(self, column: Column) -> Array:
-        ones = (-self._ramp).astype(f"u{np.dtype(column.dtype).itemsize}")
-        return ones.repeat(prod(column.shape)).reshape(len(ones), -1)
+    def _bit_ramp(self, column: Column, bits: np.dtype[np.unsignedinteger]) -> Array:
+        if column.name not in self._keep:
+            ones = (-self._ramp).astype(bits).repeat(prod(column.shape))
+            self._keep[column.name] = ones.reshape(len(self._ramp), -1)
+        return self._keep[column.name]
 
     def _windows(self, width: int) -> tuple[list[_Windows], Array]:
         columns = []
         for column in self._varied:
-            stored, keep = np.dtype(column.dtype), self._keep[column.name]
-            fill = np.array(column.fill, stored).view(keep.dtype)
+            stored = np.dtype(column.dtype)
+            bits = np.dtype(f"u{stored.itemsize}")
+            fill = np.array(column.fill, stored).view(bits)
+            is_wide = width * prod(column.shape) * stored.itemsize > WIDE_ROW_BYTES
             columns.append(
                 _Windows(
                     name=column.name,
                     values=self._sliding(self._store.arrays[column.name], width),
-                    keep=self._sliding(keep, width),
-                    bits=keep.dtype,
+                    keep=None if is_wide else self._sliding(self._bit_ramp(column, bits), width),
+                    bits=bits,
                     fill_bits=fill if fill else None,
-                    stored=None if stored == keep.dtype else stored,
+                    stored=None if stored == bits else stored,
                     served=np.dtype(column.served_as),
                     shape=column.shape,
                 )

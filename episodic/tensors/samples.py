@@ -120,8 +120,8 @@ class Samples(Container):
     @property
     def lengths(self) -> Tensor:
         """How many tokens, frames or steps each row has before its padding."""
-        if "attention_mask" in self.inputs:
-            return self.inputs["attention_mask"].sum(-1)
+        if (mask := {**self.extras, **self.inputs}.get("attention_mask")) is not None:
+            return mask.sum(-1)
         steps = next(iter(self.inputs.values())).shape[self.sample_ids.dim()]
         return torch.full_like(self.sample_ids, steps)
 

@@ -33,7 +33,7 @@ def stack_episodes(episodes: list[Episode], count: int, global_size: int) -> Epi
 
 
 def _extent(samples: Samples) -> Extent:
-    widths = {axis: samples.inputs[name].shape[1] for name, axis in samples.about.axes}
+    widths = {axis: getattr(samples, name).shape[1] for name, axis in samples.about.axes}
     return slice(len(samples)), *(axis.cut(width) for axis, width in widths.items())
 
 

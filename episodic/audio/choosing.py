@@ -1,0 +1,83 @@
+"""Choose clips by their length or their tag."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from episodic.columns import LABELS, Array
+from episodic.encoders.clips import FRAMES, TAG
+from episodic.errors import EpisodicError, unknown, whole_number
+from episodic.names import split_in
+from episodic.rng import Ints
+from episodic.store.corpus import Corpus, checked_corpus
+
+
+def tags(corpus: Corpus, sample_ids: Any) -> list[str]:
+    """Return each clip's tag: the name that its corpus gives it, or else its file's."""
+    store = checked_corpus(corpus, "tags").view.store
+    if TAG not in store.arrays:
+        raise EpisodicError("Only clips of sound and stored features have tags.")
+    return store.strings(TAG, corpus.checked_ids(sample_ids))
+
+
+def within(corpus: Corpus, *, frames: int = 0, labels: int = 0) -> Corpus:
+    """Return the clips with fewer than so many `frames` and `labels`, and every test clip.
+
+    A limit of 0 is none. For a waveform, a frame is a sample.
+    """
+    view = checked_corpus(corpus, "within").view
+    store, rows = view.store, view.rows()
+    fits = np.ones(len(rows), bool)
+    for axis, limit in ((FRAMES.name, frames), (LABELS, labels)):
+        if whole_number(axis, limit):
+            if axis not in store.longest:
+                raise EpisodicError(f"This corpus has no {axis} that differ in length to limit.")
+            fits &= store.lengths(axis, rows) < limit
+    fits |= np.array([split_in(name) == "test" for name in view.splits])[view.split_of_row[rows]]
+    if lost := set(view.splits) - {
+        view.splits[s] for s in np.unique(view.split_of_row[rows[fits]])
+    }:
+        raise EpisodicError(f"No clip of {min(lost)!r} is that short. Raise the limits.")
+    return corpus.take(rows[fits])
+
+
+class EpochFilter:
+    """For `Batches(only=...)`: restricts some epochs to some subsets, or to short transcripts.
+
+    Args:
+        corpus: Clips with transcripts.
+        rules: From a first and a last epoch, both included and counted from 1, to a mapping with
+            either or both of `subsets` (prefixes of the tags) and `max_mean_len`. That keeps as
+            many clips, shortest first, as have a mean length in characters within it.
+    """
+
+    def __init__(self, corpus: Corpus, rules: Mapping[tuple[int, int], Mapping[str, Any]]) -> None:
+        self._corpus = checked_corpus(corpus, "EpochFilter")
+        self._rules = {epochs: dict(rule) for epochs, rule in rules.items()}
+        for epochs, rule in self._rules.items():
+            if np.shape(epochs) != (2,) or not 1 <= epochs[0] <= epochs[1]:
+                raise EpisodicError(f"Give epochs as (first, last), from 1, not {epochs!r}.")
+            if strange := rule.keys() - {"subsets", "max_mean_len"}:
+                raise EpisodicError(unknown("rule", min(strange), ["subsets", "max_mean_len"]))
+
+    def __repr__(self) -> str:
+        return f"EpochFilter({self._rules})"
+
+    def __call__(self, sample_ids: Ints, epoch: int) -> Array:
+        kept = np.ones(len(sample_ids), bool)
+        for (first, last), rule in self._rules.items():
+            if not first <= epoch + 1 <= last:
+                continue
+            if subsets := rule.get("subsets"):
+                kept &= self._tagged(sample_ids, [subsets] if isinstance(subsets, str) else subsets)
+            if (limit := rule.get("max_mean_len")) is not None:
+                places = np.flatnonzero(kept)
+                lengths = np.array([*map(len, self._corpus.texts(sample_ids[places]))], np.int64)
+                order = lengths.argsort(kind="stable")
+                too_long = lengths[order].cumsum() > limit * np.arange(1, len(order) + 1)
+                kept[places[order[too_long]]] = False
+        return kept
+
+    def _tagged(self, sample_ids: Ints, prefixes: Sequence[str]) -> Array:
+        return np.array([tag.startswith(tuple(prefixes)) for tag in tags(self._corpus, sample_ids)])

@@ -1,0 +1,54 @@
+"""Standardise each channel by the statistics of the training split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from episodic.errors import EpisodicError
+from episodic.sequences.time_axis import MASK
+from episodic.store.corpus import Corpus, checked_corpus
+
+EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class _Standardized:
+    name: str
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+    def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        values, real = inputs[self.name], inputs[MASK]
+        values.sub_(values.new_tensor(self.mean)).div_(values.new_tensor(self.deviation) + EPSILON)
+        values.mul_(real if values.dim() == real.dim() else real.unsqueeze(-1))  # Padding stays 0.
+        return inputs
+
+
+def normalize(corpus: Corpus, split: str = "train") -> Corpus:
+    """Return `corpus` serving `(x - mean) / (deviation + 1e-5)`, by channel, in every split.
+
+    The statistics are those of the frames of `split`, so make your splits first.
+    """
+    view = checked_corpus(corpus, "normalize").view
+    store, rows = view.store, view.rows(view.split_named(split))
+    names = [
+        c.name for c in store.columns if c.axis and c.served_as == "float32" and not c.is_extra
+    ]
+    if not names or store.serving.adjustments:
+        raise EpisodicError("normalize needs waveforms or features that are not normalised yet.")
+    centre: Any = None
+    count, sums, squares = 0, 0.0, 0.0
+    for piece in store.in_pieces(rows):
+        column: Any = store.part(piece).columns[names[0]]
+        # About a first guess at the mean, so that the squares lose no precision.
+        centre = column.values.mean(0, np.float64) if centre is None else centre
+        offsets = column.values - centre
+        count += len(offsets)
+        sums, squares = sums + offsets.sum(0), squares + np.square(offsets).sum(0)
+    shift = sums / count
+    statistics = centre + shift, np.sqrt(np.maximum(squares / count - shift**2, 0))
+    # As float32, in which they are used, so that rounding in the sums cannot change a fingerprint.
+    mean, deviation = (tuple(np.ravel(own).astype(np.float32).tolist()) for own in statistics)
+    serving = store.serving._replace(adjustments=(_Standardized(names[0], mean, deviation),))
+    return Corpus(view.on(store.served(serving)))

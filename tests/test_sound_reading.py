@@ -1,0 +1,415 @@
+"""Sound and stored features load as published, or with an error that names the file."""
+
+import gzip
+import random
+import shutil
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import episodic
+from episodic import audio, catalog
+from tests.helpers import whole
+from tests.sound_files import (
+    clip,
+    frames,
+    tone,
+    write_commands,
+    write_librispeech,
+    write_manifest,
+    write_sound,
+)
+from tests.test_fuzzing import mutated
+
+FORMATS = {
+    "wav": {},
+    "WAV": {},
+    "flac": {},
+    "ogg": {},
+    "sph": {"format": "NIST"},
+    "aiff": {},
+    "mp3": {},
+}
+
+
+def waves(batch):
+    return [row[:n].numpy() for row, n in zip(batch.input_values, batch.lengths, strict=True)]
+
+
+def assert_are(batch, paths):
+    assert batch.input_values.dtype == torch.float32
+    for wave, path in zip(waves(batch), paths, strict=True):
+        assert np.allclose(wave, soundfile.read(path, dtype="float32")[0], rtol=0, atol=1e-6)
+
+
+def groups(corpus, samples):
+    return set(corpus.view.store.strings("group_name", samples.sample_ids.numpy()))
+
+
+def test_fsdd_as_published(real_data):
+    corpus = episodic.load(real_data / "fsdd", layout="{label}_{group}_{take}.wav")
+    assert (corpus.class_sizes(), corpus.notes["sample_rate"]) == (
+        dict.fromkeys("0123456789", 60),
+        8000,
+    )
+    assert_are(whole(corpus), sorted(real_data.glob("fsdd/recordings/*.wav")))
+    assert catalog.get("fsdd", real_data / "fsdd").fingerprint == corpus.fingerprint
+    for episode in episodic.Episodes(corpus, ways=5, shots=2, queries=3, count=50):
+        assert not groups(corpus, episode.support) & groups(corpus, episode.query)
+    speakers = catalog.get("fsdd", real_data / "fsdd", label="speaker")
+    assert "theo" in episodic.Episodes(speakers, ways=6, shots=1, queries=1)[0].classes
+
+
+def test_speech_commands_as_published(real_data):
+    corpus = episodic.load(root := real_data / "speech_commands")
+    assert [len(corpus.sample_ids(split)) for split in ("train", "val", "test")] == [58, 19, 23]
+    assert set(audio.tags(corpus, corpus.sample_ids("test"))) < set(
+        (root / "testing_list.txt").read_text().split()
+    )
+    merged = corpus.rename_splits(val="train", test="train")
+    assert_are(whole(merged), sorted(root.glob("*/*.wav")))
+    assert len(groups(corpus, whole(merged))) == 22
+
+    data = catalog.get("speech-commands", root)
+    sizes = [len(data.corpus.sample_ids(split)) for split in data.splits]
+    assert (sum(sizes), sizes[0], data.d_input, data.d_output) == (96, 67, 1, 10)
+    for word, size in data.corpus.class_sizes().items():
+        assert abs(data.corpus.class_sizes("train")[word] - 0.7 * size) < 1
+    batches = data.batches("train", batch_size=99)
+    assert " ".join(batches.classes) == "yes no up down left right on off stop go"
+    values = batches[0].input_values
+    assert values.shape == (67, 16_000, 1)
+    assert (values.mean().item(), values.std().item()) == pytest.approx((0, 1), abs=1e-3)
+    dropped = catalog.get("speech-commands", root, mfcc=True, drop=30)
+    batch = dropped.batches("val", batch_size=5)[0].input_features
+    assert (batch.shape, dropped.d_input) == ((5, 161, 21), 21)
+    assert batch[..., 20].sum(1).tolist() == [161 - 48] * 5
+
+
+def test_librispeech_as_published(real_data):
+    corpus = episodic.load(root := real_data / "librispeech")
+    paths = sorted(root.rglob("*.flac"))
+    lines = dict(
+        line.split(" ", 1)
+        for path in root.rglob("*.trans.txt")
+        for line in path.read_text().splitlines()
+    )
+    assert corpus.splits == ["train-clean-5"]
+    assert_are(batch := whole(corpus, "train"), paths)
+    assert corpus.texts(batch.sample_ids) == [lines[path.stem] for path in paths]
+    assert audio.tags(corpus, batch.sample_ids) == [f"train-clean-5-{path.stem}" for path in paths]
+    assert len(groups(corpus, batch)) == 8
+    speakers = episodic.load(root, layout="{label}/*/*.flac")
+    assert len(episodic.Episodes(speakers, ways=8, shots=2, queries=3)[0].query) == 24
+
+
+def test_librispeech_zipped_by_prefix_and_with_a_changed_transcript(tmp_path):
+    write_librispeech(tmp_path / "plain/LibriSpeech", "train-clean-100", ["AB", "B'É"])
+    write_librispeech(tmp_path / "plain/LibriSpeech", "train-other-500", ["C"], 20, "flac.ogg")
+    write_librispeech(tmp_path / "unpacked/LibriSpeech", "dev-clean", ["A C"], 21)
+    shutil.make_archive(tmp_path / "plain/dev-clean", "zip", tmp_path / "unpacked")
+    data = catalog.get("librispeech", tmp_path / "plain")
+    assert (data.splits, data.d_input, data.d_output) == (["train", "val"], 40, 30)
+    assert data.batches("val", batch_size=1)[0].labels.tolist() == [[3, 1, 5]]
+    assert audio.tags(data.corpus, data.corpus.sample_ids("val")) == ["dev-clean-21-198-0000"]
+    with pytest.raises(episodic.DataError, match=r"a set named 'test'.*openslr"):
+        data.batches("test", batch_size=1)
+
+    def labels():
+        clean = catalog.get("librispeech", tmp_path / "plain", train="train-clean")
+        return clean.batches("train", batch_size=2)[0].labels.tolist()
+
+    assert labels() == [[4, 2, 29], [3, 4, -100]]
+    transcripts = next(tmp_path.glob("plain/*/train-clean-100/*/*/*.txt"))
+    transcripts.write_text(transcripts.read_text().replace("AB", "BA"))
+    assert labels() == [[4, 2, 29], [4, 3, -100]]
+    transcripts.write_text("19-198-0000 AB\n")
+    with pytest.raises(episodic.DataError, match=r"0001.flac: no .trans.txt"):
+        labels()
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_class_folders_in_each_format(tmp_path, ending):
+    paths = [
+        write_sound(tmp_path / f"{name}/0.{ending}", clip(4000 + n), **FORMATS[ending])
+        for n, name in enumerate("ab")
+    ]
+    batch = whole(episodic.load(tmp_path))
+    assert_are(batch, paths)
+    assert batch.labels.tolist() == [0, 1]
+
+
+def test_rates_and_channels_are_converted_and_never_mixed_silently(tmp_path):
+    write_sound(tmp_path / "a/0.wav", tone(440, rate=8000) / 2, 8000)
+    stereo = np.c_[tone(440, rate=44_100), np.zeros(44_100)]
+    write_sound(tmp_path / "b/0.wav", stereo, 44_100)
+    for _ in "built", "reopened":
+        with pytest.warns(UserWarning, match="several sample rates, and are converted to 16000"):
+            corpus = episodic.load(tmp_path)
+    for wave in waves(whole(corpus)):
+        assert abs(wave - tone(440) / 2)[100:-100].max() < 0.002
+    chosen = episodic.load(tmp_path, encoder=audio.Waveform(sample_rate=8000))
+    assert (whole(chosen).lengths.tolist(), "warning" in chosen.notes) == ([8000, 8000], False)
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_a_truncated_file_is_named(tmp_path, ending):
+    path = write_sound(tmp_path / f"a/0.{ending}", clip(40_000), **FORMATS[ending])
+    path.write_bytes(path.read_bytes()[: 2 * path.stat().st_size // 3])
+    with pytest.raises(episodic.DataError, match=f"0.{ending}: .*cut short"):
+        episodic.load(tmp_path, encoder=audio.LogMel())
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_empty_and_broken_clips_are_named(tmp_path):
+    write_sound(tmp_path / "a/empty.wav", clip(0))
+    write_sound(tmp_path / "a/nan.wav", np.full(9, np.nan), subtype="FLOAT")
+    (tmp_path / "a/nothing.flac").touch()
+    (tmp_path / "a/phone.m4a").touch()
+    piped = write_sound(tmp_path / "a/piped.wav", clip())
+    piped.write_bytes(piped.read_bytes()[:40] + b"\xff" * 4 + piped.read_bytes()[44:])
+    corpus = episodic.load(tmp_path, on_error="skip")
+    assert [item.file.split("/")[-1] for item in corpus.rejected] == [
+        "empty.wav",
+        "nan.wav",
+        "nothing.flac",
+        "phone.m4a",
+    ]
+    assert np.array_equal(waves(whole(corpus))[0], clip())
+
+
+def test_damage_gives_samples_or_a_data_error(tmp_path):
+    dice, refusals = random.Random(0), 0
+    paths = [
+        write_sound(tmp_path / f"{e}/a.{e}", clip(50), **FORMATS[e])
+        for e in ("wav", "flac", "ogg", "sph")
+    ]
+    write_manifest(tmp_path / "npy", "a", {"x": {"length": 3}})
+    for path in [*paths, tmp_path / "npy/a/x.npy", tmp_path / "npy/a.csv"]:
+        content = path.read_bytes()
+        for _ in range(10):
+            path.write_bytes(mutated(content, dice))
+            refusals += 1
+            with suppress(episodic.DataError):
+                refusals -= len(episodic.load(path.parent)) > 0
+        path.write_bytes(content)
+    assert refusals > 15
+
+
+def test_without_soundfile_the_extra_is_named(tmp_path, monkeypatch):
+    write_sound(tmp_path / "a/0.wav", clip())
+    monkeypatch.setitem(sys.modules, "soundfile", None)
+    with pytest.raises(episodic.EpisodicError, match=r'pip install "\.\[audio\]"'):
+        episodic.load(tmp_path)
+
+
+def test_35_words_are_padded_and_follow_the_lists(tmp_path):
+    words = catalog.spoken_words.WORDS[35].split()
+    write_commands(tmp_path, words, each=3, samples=900)
+    data = catalog.get("speech-commands", tmp_path, words=35)
+    batch = data.batches("test", batch_size=35)[0]
+    assert batch.input_values.shape == (35, 16_000, 1)
+    names = [tag.split("/") for tag in audio.tags(data.corpus, batch.sample_ids)]
+    assert [[words[label], "s0_nohash_0.wav"] for label in batch.labels] == names
+    assert (words[:3], words[16:18], words[-1], len(set(words))) == (
+        ["bed", "cat", "down"],
+        ["yes", "backward"],
+        "zero",
+        35,
+    )
+    assert len(episodic.load(tmp_path)) == 105  # Without the background noise.
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_timit(tmp_path, case):
+    for seed, name in enumerate(
+        ["train/dr1/fcjf0/si1", "train/dr1/fcjf0/sa1", "test/dr2/mabc0/sx2"]
+    ):
+        path = write_sound(tmp_path / case(f"{name}.wav"), clip(seed=seed), format="NIST")
+        phones = "".join(
+            f"{9 * n} {9 * n + 9} {p}\n" for n, p in enumerate(["h#", "sh", "ix", "q", "kcl"])
+        )
+        path.with_suffix(case(".phn")).write_text(phones)
+        path.with_suffix(case(".txt")).write_text("0 45 She.")
+    assert episodic.load(tmp_path).splits == ["train", "test"]
+    assert len(catalog.get("timit", tmp_path).corpus) == 3
+    (tmp_path / case("train") / "filelist.phn").write_text("dr1/fcjf0/si1.phn\n")
+    data = catalog.get("timit", tmp_path, phones=39)
+    assert data.batches("train", batch_size=9)[0].labels.tolist() == [[0, 30, 17, 0]]
+    assert (data.d_output, data.splits) == (39, ["train", "test"])
+
+
+BLISS = """<?xml version="1.0" encoding="utf-8"?>
+<corpus name="c"><subcorpus name="s"><recording name="r" audio="sound/r.wav">
+  <segment name="1" start="0.1" end="0.25"><speaker name="anon"/><orth> b  <noise>a</noise>
+  b </orth></segment>
+  <segment name="2" start="0.5" end="inf"><orth>a</orth></segment>
+</recording></subcorpus></corpus>"""
+
+
+def test_bliss_segments_have_their_sound(tmp_path):
+    write_sound(tmp_path / "sound/r.wav", wave := clip(16_000))
+    (tmp_path / "train.xml.gz").write_bytes(gzip.compress(BLISS.encode()))
+    corpus = episodic.load(tmp_path / "train.xml.gz")
+    assert [own.tolist() for own in waves(whole(corpus))] == [
+        wave[1600:4000].tolist(),
+        wave[8000:].tolist(),
+    ]
+    assert (corpus.texts([0, 1]), audio.tags(corpus, [0, 1])) == (
+        ["b a b", "a"],
+        ["c/s/r/1", "c/s/r/2"],
+    )
+    assert groups(corpus, whole(corpus)) == {"anon", "c/s/r"}
+    batch = catalog.get("bliss", tmp_path).batches("train", batch_size=2)[0]
+    assert batch.labels.tolist() == [[3, -100, -100, -100, -100], [4, 2, 3, 2, 4]]
+    for old, new, message in [
+        ('"inf"', '"9"', "no sound from 0.5 to 9"),
+        ("</corpus>", "", "line 6"),
+        ("audio=", "x=", "lacks 'audio'"),
+    ]:
+        (tmp_path / "bad.xml").write_text(BLISS.replace(old, new))
+        with pytest.raises(episodic.DataError, match=message):
+            episodic.load(tmp_path / "bad.xml")
+
+
+def test_a_table_of_clips_as_people_save_it(tmp_path):
+    paths = [write_sound(tmp_path / f"clips/{n}.wav", clip(seed=n)) for n in range(2)]
+    table = "Our recordings\n\nFile Name;Label;Speaker;Transcript\r\n"
+    table += "clips\\1.wav;yes;s1;Yes.\r\n;;;\r\nclips/0.wav;no;s2;No.\r\n"
+    (tmp_path / "metadata.csv").write_text(table, "utf-8-sig")
+    for data in (tmp_path, tmp_path / "metadata.csv"):
+        assert_are(batch := whole(corpus := episodic.load(data)), paths[::-1])
+        assert (batch.labels.tolist(), corpus.texts([0]), groups(corpus, batch)) == (
+            [1, 0],
+            ["Yes."],
+            {"s1", "s2"},
+        )
+    paths[0].unlink()
+    with pytest.raises(episodic.DataError, match=r"0.wav: it.* does not exist"):
+        episodic.load(tmp_path)
+
+
+def test_stored_features_with_transcripts(tmp_path):
+    rows = {
+        "a": {"length": 5, "label": "3_1"},
+        "b": {"length": 4, "label": "7"},
+        "c": {"length": 3, "label": "1_2_3"},
+    }
+    for name in ("train-clean-100", "dev-clean", "test-clean"):
+        write_manifest(tmp_path, name, rows)
+    batch = whole(episodic.load(tmp_path), "dev-clean")
+    assert batch.labels.tolist() == [[3, 1, -100], [7, -100, -100], [1, 2, 3]]
+    assert np.array_equal(
+        batch.input_features[1], np.r_[np.load(tmp_path / "dev-clean/b.npy"), [[0, 0]]]
+    )
+    for text_only in (False, True):
+        data = catalog.get(
+            "stored-features", tmp_path, max_frames=5, max_labels=3, text_only=text_only
+        )
+        assert [len(data.batches(split, batch_size=9)[0]) for split in data.splits] == [1, 1, 3]
+        assert data.d_output == 8
+    assert data.batches("val", batch_size=1)[0].input_ids.tolist() == [[7]]
+    np.save(tmp_path / "dev-clean/a.npy", np.array([{}]))
+    with pytest.raises(episodic.DataError, match=r"a.npy: it is not a whole array"):
+        episodic.load(tmp_path)
+
+
+def test_the_published_bucketing(tmp_path):
+    lengths = [500, 450, 420, 410, 400, 300, 200, 100, 50]
+    write_manifest(
+        tmp_path, "test", {f"u{n}": {"length": n, "label": "None"} for n in sorted(lengths)}
+    )
+    batches = catalog.get("stored-features", tmp_path).batches("test", batch_size=4)
+    assert [b.lengths.tolist() for b in batches] == [
+        [500, 450],
+        [420, 410],
+        [400, 300, 200, 100],
+        [50],
+    ]
+
+
+def test_spectrograms_are_joined_by_name(tmp_path):
+    rows = {name: {"length": 3 + n} for n, name in enumerate("abc")}
+    write_manifest(tmp_path / "mel", "train", rows)
+    write_manifest(
+        tmp_path / "linear", "train", {"z": {"length": 9}, **dict(reversed(rows.items()))}, width=5
+    )
+    data = catalog.get("stored-features", tmp_path / "mel", spectrograms="../linear")
+    batch = data.batches("train", batch_size=3)[0]
+    for labels, name in zip(batch.labels, audio.tags(data.corpus, batch.sample_ids), strict=True):
+        expected = np.load(tmp_path / f"linear/train/{name}.npy")
+        assert np.array_equal(labels[: len(expected)], expected)
+        assert (labels[len(expected) :] == -100).all()
+    masked = audio.MaskedFrames(stack=2)(batch, episodic.Key.of(0, 3))
+    assert (data.d_output, masked.labels[0].tolist()) == (
+        5,
+        batch.labels[0, :4].reshape(2, 10).tolist(),
+    )
+    np.save(tmp_path / "linear/train/a.npy", frames(4, 5))
+    with pytest.raises(episodic.DataError, match=r"a.npy is \[4, 5\], and must be \[3, 5\]"):
+        catalog.get("stored-features", tmp_path / "mel", spectrograms="../linear")
+
+
+def test_frame_labels(tmp_path):
+    write_manifest(tmp_path, "test", {name: {"length": 4} for name in "abcd"})
+    (tmp_path / "aligned").mkdir()
+    for name, labels in (("a", [1, 2, 3, 4, 5]), ("b", [0, 6]), ("c", [2])):
+        np.save(tmp_path / f"aligned/{name}.npy", labels)
+    with pytest.raises(episodic.DataError, match=r"aligned/d.npy, which has the labels"):
+        catalog.get("stored-features", tmp_path, frame_labels="aligned")
+    data = catalog.get("stored-features", tmp_path, frame_labels="aligned", unaligned=["d"])
+    first, last = data.batches("test", batch_size=2)  # The last row is unaligned, and c stays.
+    assert (first.labels.tolist(), last.labels.tolist()) == (
+        [[1, 2, 3, 4], [0, 6, -100, -100]],
+        [[2]],
+    )
+    assert (first.lengths.tolist(), first.input_features.shape) == ([4, 2], (2, 4, 2))
+
+
+def test_speakers(tmp_path):
+    counts = {"9": 10, "103": 10, "7": 9, "8": 10}
+    rows = {
+        f"{s}-1-{n}": {"length": 9 if (s, n) == ("8", 0) else 3}
+        for s, c in counts.items()
+        for n in range(c)
+    }
+    write_manifest(tmp_path, "train-clean-100", rows)
+    data = catalog.get("speakers", tmp_path, min_count=10, max_frames=9)
+    assert data.batches("test", batch_size=2).classes == ["103", "9"]
+    assert [data.corpus.class_sizes(split) for split in data.splits] == [
+        {"103": 9, "9": 9},
+        {"103": 1, "9": 1},
+    ]
+
+
+def test_sentiment(tmp_path):
+    scores = [-2.6, -0.6, 2.8, 0, 0.5, -2.5, 0.4, 0.6]
+    rows = {f"video{n // 2}_{n}": {"length": 20 - n, "score": s} for n, s in enumerate(scores)}
+    write_manifest(tmp_path, "train", rows)
+
+    def batch(split="train", **options):
+        return catalog.get("sentiment", tmp_path, **options).batches(
+            split, batch_size=9, shuffle=False
+        )[0]
+
+    assert batch().labels.tolist() == [0, 2, 6, 3, 4, 0, 3, 4]
+    assert batch(mode="binary").labels.tolist() == [0, 0, 1, 0, 1, 0, 1, 1]
+    assert batch(mode="binary", drop_zeros=True).labels.tolist() == [0, 0, 1, 1, 0, 1, 1]
+    assert batch(mode="regression").labels[:, 0].tolist() == pytest.approx(scores)
+    assert batch(min_score=0.6, min_frames=14, max_frames=20).labels.tolist() == [2, 6, 0]
+    assert batch(stride=2, truncate=8).lengths.tolist() == [8] * 6 + [7] * 2
+    assert [len(batch(split, division="rows", ratio=0.75)) for split in ("train", "test")] == [6, 2]
+    data = catalog.get("sentiment", tmp_path, division="groups", ratio=0.7, mode="binary")
+    train, test = (whole(data.corpus, split) for split in data.splits)
+    assert (
+        len(groups(data.corpus, train)),
+        groups(data.corpus, train) & groups(data.corpus, test),
+    ) == (2, set())
+    assert (
+        data.majority_baseline("test")
+        == (test.labels == train.labels.bincount().argmax()).float().mean()
+    )
