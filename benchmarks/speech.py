@@ -46,12 +46,16 @@ def with_librosa(path: Path) -> None:
     np.save(path.parent.parent / "librosa" / path.stem, np.log(np.maximum(mel, 1e-3)).T)
 
 
+def one_thread() -> None:
+    threadpool_limits(1)
+
+
 def building(folder: Path, paths: list[Path]) -> list[list[str]]:
     (folder.parent / "librosa").mkdir()
     cores = os.cpu_count()
     with (
         ThreadPoolExecutor(cores) as threads,
-        ProcessPoolExecutor(cores, get_context("spawn"), threadpool_limits, (1,)) as processes,
+        ProcessPoolExecutor(cores, get_context("spawn"), one_thread) as processes,
         threadpool_limits(1),
     ):
         rivals = {
@@ -80,19 +84,18 @@ def building(folder: Path, paths: list[Path]) -> list[list[str]]:
     ]
 
 
-def lhotse_loader(paths: list[Path], features: list[np.ndarray], folder: Path, writer: str):
+def lhotse_loader(paths: list[Path], features: list[np.ndarray], folder: Path):
     import lhotse
     from lhotse import dataset
-    from lhotse.features.io import get_writer
 
     cuts = []
-    with get_writer(writer)(folder / writer) as storage:
+    with lhotse.NumpyFilesWriter(folder) as storage:  # Uncompressed, so the quickest to read.
         for path, own in zip(paths, features, strict=True):
             place = storage.name, str(storage.storage_path), storage.write(path.stem, own)
             duration = len(own) / 100
             stored = lhotse.Features("fbank", *own.shape, 0.01, 16_000, 0, duration, *place)
             cuts.append(lhotse.MonoCut(path.stem, 0, duration, 0, features=stored))
-    sampler = dataset.DynamicBucketingSampler(
+    sampler = dataset.BucketingSampler(
         lhotse.CutSet.from_cuts(cuts), max_cuts=BATCH, num_buckets=10, shuffle=True
     )
     strategy = dataset.PrecomputedFeatures()
@@ -103,9 +106,7 @@ def bucketed(
     batches: episodic.Batches, paths: list[Path], features: list[np.ndarray]
 ) -> list[list[str]]:
     rivals = {"ours": taking(episodic.Loader(batches).__iter__)}
-    for writer in ("lilcom_chunky", "numpy_files"):
-        passes = lhotse_loader(paths, features, paths[0].parent.parent, writer)
-        rivals[f"lhotse, `{writer}`"] = taking(passes)
+    rivals["lhotse"] = taking(lhotse_loader(paths, features, paths[0].parent.parent / "lhotse"))
     ours, *_ = (measured := rates(rivals, turn=0.5)).values()
     masks = [batch.attention_mask for batch in batches]
     padding = 1 - sum(mask.sum() for mask in masks) / sum(mask.numel() for mask in masks)

@@ -30,7 +30,10 @@ def _first_few(streams: Words, places: Ints, counts: Ints) -> tuple[Ints, Ints]:
     random = rng.words(streams[:, None], steps)
     random[steps >= places[:, None]] = np.iinfo(np.uint64).max
     rows, ranks = np.nonzero(np.arange(counts.max(initial=0)) < counts[:, None])
-    return rows, random.argsort()[rows, ranks]
+    # With its place in its low bits, a word says where it came from, and sorting values is quicker.
+    low = np.uint64(2 ** len(steps).bit_length() - 1)
+    ordered = np.sort(random & ~low | steps.view(np.uint64))
+    return rows, (ordered[rows, ranks] & low).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -68,14 +71,13 @@ class MaskedFrames:
             raise EpisodicError(f"MaskedFrames needs plain batches of features, not {batch!r}.")
         lengths = self.widths(batch.lengths.cpu().numpy())
         width, device = int(self.widths(np.array(frames.shape[1]))), frames.device
-        is_real = torch.from_numpy(np.arange(width) < lengths[:, None]).to(device)
+        flags = np.arange(width) < lengths[:, None]
+        is_real, padding = (torch.from_numpy(a).to(device) for a in (flags, np.flatnonzero(~flags)))
 
         def stacked(values: Tensor, fill: float) -> Tensor:
             steps = stretch(values, 1, 0, width * self.stack, fill)
-            steps = steps.view(len(steps), width, self.stack * values.shape[2])
-            for row, length in zip(steps, lengths.tolist(), strict=True):
-                row[length:] = fill
-            return steps
+            steps = steps.view(len(steps) * width, self.stack * values.shape[2])
+            return steps.index_fill_(0, padding, fill).view(*is_real.shape, steps.shape[1])
 
         inputs, labels, per_step = stacked(frames, 0), batch.labels, batch.about.per_step
         extras = dict(batch.extras)

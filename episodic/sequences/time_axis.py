@@ -1,5 +1,6 @@
 """Find the steps of a batch of sequences."""
 
+import torch
 from torch import Tensor
 
 from episodic.errors import EpisodicError
@@ -27,6 +28,9 @@ def width_of(batch: Samples) -> int:
 
 def stretch(tensor: Tensor, dimension: int, start: int, stop: int, fill: float) -> Tensor:
     """Return a copy of the steps `start` to `stop`, with `fill` wherever `tensor` has none."""
+    if start >= 0 and stop <= tensor.shape[dimension]:
+        own = tensor.narrow(dimension, start, stop - start)
+        return own.clone(memory_format=torch.contiguous_format)
     shape = list(tensor.shape)
     shape[dimension] = stop - start
     result = tensor.new_full(shape, fill)
