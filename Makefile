@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+PUBLIC := episodic $(addprefix episodic.,audio catalog continual evaluation images mamlpp protocols sequences)
+
+.PHONY: demo test docs bench
 
 demo: .venv/ready
 	$(BIN)/episodic demo
@@ -12,7 +14,10 @@ test: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+docs: .venv/ready
+	$(BIN)/python -m pdoc --docformat google --output-directory build/api $(PUBLIC)
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ONLY)

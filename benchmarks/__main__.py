@@ -8,7 +8,17 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-SUITES = ("sampling", "building", "training", "protocols", "images", "sequences", "speech", "scale")
+SUITES = (
+    "sampling",
+    "interfaces",
+    "building",
+    "training",
+    "protocols",
+    "images",
+    "sequences",
+    "speech",
+    "scale",
+)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from episodic.inference import (
 )
 from episodic.rng import Ints, digest
 from episodic.store.cache import cache_folder, open_or_build
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
 
 EMBEDDINGS = "embeddings"
@@ -66,7 +66,7 @@ def embed(
         progress: Whether to show a progress bar. The default is to show one on a terminal.
     """
     one_of("pooling", pooling, list(POOLINGS))
-    store, rows = corpus.view.store, corpus.sample_ids()
+    store, rows = checked_corpus(corpus, "embed", "text").view.store, corpus.sample_ids()
     if isinstance(model, str | os.PathLike):
         from transformers import AutoModel
 

@@ -56,8 +56,7 @@ class Loader:
         steps: The most steps in a pass. Without it, a pass lasts as long as the source does.
         device: Where the tensors go. Each batch is copied while the one before is in use.
         transform: A transform or a list of them, run on the device.
-        augment: Whether random transforms run. By default they do, unless the source's split is
-            one other than `train`.
+        augment: Whether random transforms run. By default they do only on training data.
         rank: This process's rank. The default is that of `torch.distributed` when a pass starts.
         world_size: The number of ranks, with the same default. `1` turns sharding off.
     """

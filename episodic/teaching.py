@@ -23,7 +23,7 @@ from episodic.inference import (
 )
 from episodic.names import name_of
 from episodic.rng import digest
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.selecting import field_of
 
 
@@ -54,7 +54,7 @@ def teach(
     """
     from transformers import AutoModelForSequenceClassification
 
-    target, store = new_path(out), corpus.view.store
+    target, store = new_path(out), checked_corpus(corpus, "teach", "text").view.store
     classifier, missing = open_model(AutoModelForSequenceClassification, model)
     if missing or classifier.config.num_labels < 2:
         raise EpisodicError(

@@ -291,6 +291,25 @@ def test_evaluation_is_never_augmented(corpus):
     assert seen == list(episodes)
 
 
+def test_fine_tuning_augments_its_first_part_alone(corpus):
+    for split in ("train", "test"):
+        parts = episodic.finetune_split(corpus, split, None, shots=2, seed=0)
+        batches = [episodic.Batches(part.select(label="a"), batch_size=9) for part in parts]
+        same = [
+            list(episodic.Loader(b, transform=images.RandomFlip(1))) == list(b) for b in batches
+        ]
+        assert same == [False, True]
+
+
+def test_a_large_batch_is_never_overwritten_while_any_part_of_it_is_held(tmp_path):
+    pixels = served(write_folders(tmp_path, "abcdefgh", 1, (512, 512, 3), ending="bmp"))
+    batches = episodic.Batches(episodic.load(tmp_path), batch_size=3)
+    held = [batches.gather([row] * 3).pixel_values[1, 2:].detach().numpy()[0] for row in range(6)]
+    places = {batches.gather([7] * 3).pixel_values.data_ptr() for _ in range(5)}
+    assert all(np.array_equal(own, pixels[row, 2]) for row, own in enumerate(held))
+    assert len(places) == 1
+
+
 def test_transforms_run_on_the_loaders_device(corpus):
     seen = []
     steps = [lambda batch, key: seen.append(batch.pixel_values.device.type) or batch]

@@ -214,9 +214,9 @@ def test_perturbations_have_their_chances(words):
 
 def test_quantisings_worked_values():
     sound = np.array([-1, -0.5, 0, 0.01, 0.5, 1, 7])
-    assert audio.Quantized()(sound).tolist() == [0, 64, 128, 129, 191, 255, 255]
-    assert audio.Quantized(law="mu-law")(sound).tolist() == [0, 15, 128, 157, 240, 255, 255]
-    assert [audio.Quantized(bits=bits)(np.zeros(1))[0] for bits in range(1, 17)] == [
+    assert audio.Quantized()(sound, 8000).tolist() == [0, 64, 128, 129, 191, 255, 255]
+    assert audio.Quantized(law="mu-law")(sound, 8000).tolist() == [0, 15, 128, 157, 240, 255, 255]
+    assert [audio.Quantized(bits=bits)(np.zeros(1), 8000)[0] for bits in range(1, 17)] == [
         2**n for n in range(16)
     ]
     levels = np.array([0, 64, 128, 192])
@@ -275,7 +275,7 @@ def test_sc09(tmp_path):
         digits.split().index(word) for word in sorted(digits.split())
     ]
     eight = clip(9000, [8, 0])
-    assert batch.labels[0, :9000].tolist() == audio.Quantized(law="mu-law")(eight).tolist()
+    assert batch.labels[0, :9000].tolist() == audio.Quantized(law="mu-law")(eight, 16_000).tolist()
     assert np.allclose(batch.input_values[0, 1:9000, 0], eight[:-1], atol=0.015)
 
 
@@ -354,6 +354,46 @@ def test_dropped_steps_are_fixed_for_each_sample():
         audio.DropSteps(30)(batches.gather([1]), None).input_features[0],
         batch.input_features[1, :33],
     )
+
+
+def test_filler_rows_stay_out_of_the_masked_loss(words):
+    batches = episodic.Batches(
+        episodic.load(words, encoder=audio.LogMel()), "test", batch_size=9, pad_last=True
+    )
+    (batch,) = episodic.Loader(batches, transform=audio.MaskedFrames())
+    assert batch.loss_mask.any(1).tolist() == [True] * 7 + [False] * 2
+    windows = episodic.Loader(Windows(batches, 4, overlap=3), transform=audio.MaskedFrames())
+    assert torch.equal(torch.cat([window.loss_mask for window in windows], 1), batch.loss_mask)
+
+
+def test_pieces_know_their_clip_and_their_levels(words):
+    corpus = episodic.load(words, encoder=audio.Quantized())
+    batches = episodic.Batches(
+        audio.Pieces(corpus, "test", length=4000), batch_size=14, pad_last=True
+    )
+    assert audio.tags(corpus, batches[0].sample_ids[:5]) == ["12", "12", "15", "15", "silent"]
+    assert batches[0].lengths[:5].tolist() == [4000, 1400, 4000, 2000, 2000]
+    assert Windows(batches, 5, overlap=3)[0].input_ids[0, :2].tolist() == [128, 128]
+    with pytest.raises(episodic.EpisodicError, match="bits and law"):
+        audio.NextLevel(audio.Quantized(law="mu-law"))(batches[0], None)
+
+
+def test_unlike_sound_is_not_mixed(words):
+    def episodes(encoder):
+        return episodic.Episodes(
+            episodic.load(words, encoder=encoder), "train", ways=2, shots=1, queries=1
+        )
+
+    for pair in ((None, audio.Waveform(sample_rate=8000)), (audio.LogMel(), audio.Mfcc())):
+        with pytest.raises(episodic.EpisodicError, match="Load them alike"):
+            episodic.Mix([*map(episodes, pair)])
+
+
+def test_calling_an_encoder():
+    assert audio.LogMel(sample_rate=16_000)(torch.rand(8000).double(), 8000).shape == (101, 40)
+    for wave in (np.zeros((1, 800)), np.zeros(800, np.int16)):
+        with pytest.raises(episodic.EpisodicError, match="one channel of real numbers"):
+            audio.Quantized()(wave, 8000)
 
 
 def test_the_examples(real_data):

@@ -241,6 +241,9 @@ def test_timit(tmp_path, case):
     data = catalog.get("timit", tmp_path, phones=39)
     assert data.batches("train", batch_size=9)[0].labels.tolist() == [[0, 30, 17, 0]]
     assert (data.d_output, data.splits) == (39, ["train", "test"])
+    (tmp_path / case("train") / "filelist.phn").write_text("dr1/gone/si1.phn\n")
+    with pytest.raises(episodic.DataError, match="'dr1/gone/si1', which is missing"):
+        catalog.get("timit", tmp_path)
 
 
 BLISS = """<?xml version="1.0" encoding="utf-8"?>
@@ -293,6 +296,21 @@ def test_a_table_of_clips_as_people_save_it(tmp_path):
         episodic.load(tmp_path)
 
 
+def test_no_table_of_labels_goes_unread(tmp_path):
+    for split in ("train", "test"):
+        write_sound(tmp_path / split / "a.wav", wave := clip(16_000, len(split)))
+        (tmp_path / split / "metadata.csv").write_text("path,mood,start,end\na.wav,calm,0.5,0.75\n")
+    with pytest.raises(episodic.DataError, match="no label among the columns"):
+        episodic.load(tmp_path, encoder=audio.Waveform())
+    corpus = episodic.load(tmp_path, columns={"label": "Mood"})
+    assert (corpus.splits, corpus.classes()) == (["train", "test"], ["calm"])
+    assert np.array_equal(waves(whole(corpus, "test"))[0], wave[8000:12_000])
+    for table in tmp_path.glob("*/*.csv"):
+        table.write_text("clip,mood\na.wav,calm\n")
+    with pytest.raises(episodic.DataError, match=r"metadata.csv' lists files, but is not read"):
+        episodic.load(tmp_path, encoder=audio.Waveform())
+
+
 def test_stored_features_with_transcripts(tmp_path):
     rows = {
         "a": {"length": 5, "label": "3_1"},
@@ -313,6 +331,11 @@ def test_stored_features_with_transcripts(tmp_path):
         assert [len(data.batches(split, batch_size=9)[0]) for split in data.splits] == [1, 1, 3]
         assert data.d_output == 8
     assert data.batches("val", batch_size=1)[0].input_ids.tolist() == [[7]]
+    np.save(tmp_path / "dev-clean/a.npy", frames(2, 5))
+    with pytest.raises(
+        episodic.DataError, match=r"a.npy: it is \[2, 5\], and its manifest gives 5"
+    ):
+        episodic.load(tmp_path)
     np.save(tmp_path / "dev-clean/a.npy", np.array([{}]))
     with pytest.raises(episodic.DataError, match=r"a.npy: it is not a whole array"):
         episodic.load(tmp_path)

@@ -22,6 +22,8 @@ def test_characters_and_words(tmp_path):
     (tmp_path / "literal").write_text(f"\n{numbers}\n", "utf-8-sig")
     for given in (numbers, list(numbers), tmp_path / "json", tmp_path / "literal"):
         assert audio.Characters(given, closing=[2, 0]).numbers("é ax") == [3, 2, 1, 0, 2, 0]
+    with pytest.raises(episodic.DataError, match="Check their case"):
+        audio.Characters(list("@AB ")).numbers("ab ba")
     words = audio.Words(["UNK", "a", "cat"])
     assert (words.numbers(" a  big cat"), words.decode([2, 1, -100])) == ([1, 0, 2], "cat a")
 

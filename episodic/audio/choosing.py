@@ -56,10 +56,14 @@ class EpochFilter:
         self._corpus = checked_corpus(corpus, "EpochFilter")
         self._rules = {epochs: dict(rule) for epochs, rule in rules.items()}
         for epochs, rule in self._rules.items():
-            if np.shape(epochs) != (2,) or not 1 <= epochs[0] <= epochs[1]:
+            if np.shape(epochs) != (2,) or not 1 <= whole_number(
+                "first", epochs[0]
+            ) <= whole_number("last", epochs[1]):
                 raise EpisodicError(f"Give epochs as (first, last), from 1, not {epochs!r}.")
             if strange := rule.keys() - {"subsets", "max_mean_len"}:
                 raise EpisodicError(unknown("rule", min(strange), ["subsets", "max_mean_len"]))
+            if "max_mean_len" in rule and not corpus.view.store.longest["text"]:
+                raise EpisodicError("max_mean_len needs transcripts, and the corpus has none.")
 
     def __repr__(self) -> str:
         return f"EpochFilter({self._rules})"

@@ -92,7 +92,7 @@ class MaskedFrames:
             labels = labels[:, : width * self.stack : self.stack].masked_fill(~is_real, IGNORED)
         if self.share:
             streams = key.streams("mask") if key.augment else _own_streams(batch, "mask")
-            extras["loss_mask"] = self._hide(inputs, lengths, streams)
+            extras["loss_mask"] = self._hide(inputs, lengths, streams) & batch.valid.unsqueeze(1)
         return replace(
             batch,
             inputs={"input_features": inputs, MASK: is_real.long()},
@@ -152,6 +152,8 @@ class DropSteps:
 
     def __call__(self, batch: Samples, key: Key) -> Samples:
         values, lengths = batch.inputs[name := input_name(batch)], batch.lengths.cpu().numpy()
+        if not values.is_floating_point():
+            raise EpisodicError("DropSteps needs real-valued steps, not tokens or levels.")
         counts = (lengths * self.percent / 100 + 1e-9).astype(np.int64)
         observed = np.arange(values.shape[1]) < lengths[:, None]
         observed[_first_few(_own_streams(batch, "drop", self.seed), lengths, counts)] = False

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from episodic.errors import EpisodicError
+from episodic.names import UNSPLIT
 from episodic.sequences.time_axis import MASK
 from episodic.store.corpus import Corpus, checked_corpus
 
@@ -25,13 +26,15 @@ class _Standardized:
         return inputs
 
 
-def normalize(corpus: Corpus, split: str = "train") -> Corpus:
+def normalize(corpus: Corpus, split: str | None = None) -> Corpus:
     """Return `corpus` serving `(x - mean) / (deviation + 1e-5)`, by channel, in every split.
 
-    The statistics are those of the frames of `split`, so make your splits first.
+    The statistics are those of the frames of `split`, by default `train`.
     """
     view = checked_corpus(corpus, "normalize").view
-    store, rows = view.store, view.rows(view.split_named(split))
+    if split is None and view.splits == [UNSPLIT]:
+        raise EpisodicError('Make your splits first, or to use every clip pass split="all".')
+    store, rows = view.store, view.rows(view.split_named(split or "train"))
     names = [
         c.name for c in store.columns if c.axis and c.served_as == "float32" and not c.is_extra
     ]

@@ -41,15 +41,19 @@ class Perturb:
 
     def __post_init__(self) -> None:
         share("probability", self.probability)
-        if not isinstance(self.features, Spectral | None) or min(*self.length, *self.tempo) <= 0:
-            raise EpisodicError("features must be like LogMel(), and length and tempo above 0.")
+        if not isinstance(self.features, Spectral | None):
+            raise EpisodicError(f"features must be a mel encoder, not {self.features!r:.80}.")
+        if self.features and self.features.targets is not None:
+            raise EpisodicError("Labels are made by load: pass it encoder=Waveform(targets=...).")
+        if min(*self.length, *self.tempo) <= 0:
+            raise EpisodicError("length and tempo must be above 0.")
 
     def __call__(self, batch: Samples, key: Key) -> Samples:
         store, waves = batch.about.home.store, batch.inputs.get("input_values")
         rate = store and store.index["notes"].get("sample_rate")
         if not rate or waves is None or waves.dim() != 2 or batch.about.per_step:
             raise EpisodicError(
-                "Perturb needs the plain waveforms of one corpus. Load it without features."
+                "Perturb needs the plain waveforms, of one corpus rather than a Mix."
             )
         if self.features and self.features.sample_rate not in (None, rate):
             raise EpisodicError(
@@ -87,7 +91,7 @@ class Perturb:
             shifted = _resized(_stretched(wave, 2 ** (-semitones / 12), rate), len(wave))
             return shifted.astype(np.float32)
 
-        return self.features(wave, rate, perturb) if self.features else perturb(wave)
+        return self.features.frames(wave, rate, perturb) if self.features else perturb(wave)
 
 
 def _resized(wave: Array, size: float) -> Array:

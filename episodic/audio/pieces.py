@@ -19,14 +19,14 @@ from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.format import offsets_name
 from episodic.store.in_memory import Table
 from episodic.tensors.gather import Block
-from episodic.tensors.samples import Samples
+from episodic.tensors.samples import Home, Samples
 from episodic.tensors.transforms import Key
 
 
 class Pieces(Items):
     """The clips of a split, cut into pieces of `length` steps for `Batches`. Nothing is copied.
 
-    A piece has its clip's class. `clip_of` gives the clip's sample id for each piece's own.
+    A piece is served with the sample id and the class of its clip.
 
     Args:
         corpus: Sound, or features.
@@ -51,7 +51,7 @@ class Pieces(Items):
         pieces = Slots.of(-(-np.diff(bounds) // length))
         offsets = np.r_[bounds[pieces.owner] + length * pieces.rank, bounds[-1]]
         is_kept = np.isin(pieces.owner, clips) & (remainder | (np.diff(offsets) == length))
-        self.ids, self.clip_of = np.flatnonzero(is_kept), pieces.owner
+        self.ids, self._clip_of = np.flatnonzero(is_kept), pieces.owner
         if not len(self.ids):
             raise SamplingError(
                 f"No clip of {self.split!r} has {length} steps. Shorten the pieces."
@@ -67,9 +67,10 @@ class Pieces(Items):
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         gather, labels = self.gather(pad_to), self._whole.labels
-        cells = self._whole.corpus.view.store.arrays["cell"][self.clip_of[ids]]
-        block = Block(gather, Draw(ids, labels.of_cell[cells], offsets), None)
-        return Prepared(block, gather.about(labels.count), len(ids))
+        store, clips = self._whole.corpus.view.store, self._clip_of[ids]
+        draw = Draw(ids, labels.of_cell[store.arrays["cell"][clips]], offsets)
+        about = gather.about(labels.count)._replace(home=Home(store))
+        return Prepared(Block(gather, draw, None, clips), about, len(ids))
 
 
 def _pieces(corpus: Corpus, split: str, length: int, remainder: bool) -> Pieces:
@@ -97,6 +98,8 @@ class NextLevel:
     decode: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.quantized, Quantized):
+            raise EpisodicError("Give NextLevel the Quantized encoder that made the levels.")
         whole_number("silence", self.silence)
         if whole_number("context", self.context) >= (self.length or np.inf):
             raise EpisodicError(
@@ -109,6 +112,9 @@ class NextLevel:
         return np.maximum(np.minimum(rounded, (self.length or 2**40) + self.silence), needed)
 
     def __call__(self, batch: Samples, key: Key) -> Samples:
+        store, own = batch.about.home.store, [self.quantized.bits, self.quantized.law]
+        if store and (stored := store.index["notes"].get("quantized")) != own:
+            raise EpisodicError(f"NextLevel has the bits and law {own}, and the corpus {stored}.")
         levels, real, middle = batch.input_ids, batch.attention_mask, self.quantized.levels // 2
         stop = int(self.widths(np.array(levels.shape[1]))) - self.silence
         mask = stretch(real, 1, -self.silence, stop, 0)

@@ -29,11 +29,15 @@ class Quantized(ClipEncoder):
     def levels(self) -> int:
         return 2**self.bits
 
+    @property
+    def notes(self) -> dict[str, object]:
+        return {"quantized": [self.bits, self.law]}
+
     def column(self, probe: Array) -> Column:
         middle, dtype = self.levels // 2, probe.dtype.name
         return Column(name="input_ids", dtype=dtype, axis=FRAMES, fill=middle, served_as="int64")
 
-    def __call__(self, wave: Array, rate: int = 0) -> Array:
+    def frames(self, wave: Array, rate: int) -> Array:
         levels, values = self.levels, np.clip(wave, -1, 1, dtype=np.float64)
         if self.law == "mu-law":
             values = np.sign(values) * np.log1p((levels - 1) * abs(values)) / np.log(levels)

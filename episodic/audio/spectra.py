@@ -103,7 +103,7 @@ class Spectral(ClipEncoder):
     @abstractmethod
     def extract(self, wave: Array, rate: int, size: int, step: int) -> Array: ...
 
-    def __call__(
+    def frames(
         self, wave: Array, rate: int, perturb: Callable[[Array], Array] | None = None
     ) -> Array:
         if self.peak and (peak := max(wave.max(), -wave.min())) > 0:

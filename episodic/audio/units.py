@@ -91,6 +91,8 @@ class Units(ABC):
 
     def decode(self, labels: Any) -> str:
         """Return the text of a row of labels, without its padding."""
+        if getattr(labels, "ndim", 1) != 1:
+            raise DataError("decode takes one row of labels, such as batch.labels[0].")
         return self.separator.join(self.names[label] for label in map(int, labels) if label >= 0)
 
 
@@ -100,6 +102,11 @@ class Characters(Units):
     usual_unknown, separator = "@", ""
 
     def split(self, text: str) -> list[str]:
+        letters = [letter for letter in text if letter.isalpha()]
+        if len(letters) > 2 * sum(letter in self._numbers for letter in letters) + 2:
+            raise DataError(
+                f"the vocabulary lacks most letters of {text[:40]!r}. Check their case."
+            )
         return list(text)
 
 

@@ -83,6 +83,8 @@ def librispeech(
 @register("timit", "https://catalog.ldc.upenn.edu/LDC93S1")
 def timit(files: Download, encoder: Any = None, phones: int = 61) -> SequenceData:
     """Phone recognition, with 61, 48 or 39 phones."""
+    if phones != 61 and getattr(encoder, "targets", None):
+        raise EpisodicError("Give phones= or an encoder with targets=, not both.")
     paths = {split: files.find(split, split.upper()) for split in ("train", "test")}
     return _transcribed(paths, encoder, audio.Phones(phones), {})
 

@@ -67,7 +67,8 @@ def _left_out(corpus: Corpus) -> Iterator[Finding]:
         yield Finding("bad-samples", "error", len(rejected), message, first_few(rejected))
     view, is_blank = corpus.view, corpus.view.store.cells["class"] < 0
     blanks = {split: int(view.cell_counts(split)[is_blank].sum()) for split in view.splits}
-    if count := sum(blanks.values()):
+    has_own_labels = view.store.kind != "text" and not view.store.class_names
+    if (count := sum(blanks.values())) and not (has_own_labels and view.store.longest["text"]):
         examples = first_few(f"{split}: {size:,}" for split, size in blanks.items() if size)
         message = "Samples have no label, so episodes leave them out."
         yield Finding("unlabelled", "warning", count, message, examples)

@@ -17,17 +17,16 @@ def write_demo_tree(folder: Path) -> None:
     """Write the demo corpus in the native layout, one file per sample."""
     import orjson
 
+    from episodic.exporting import write_records
+
     samples = list(map(orjson.loads, (DEMO_DATA / "samples.jsonl").read_bytes().splitlines()))
     intents = sorted({sample["label"] for sample in samples})
-    for number, sample in enumerate(samples):
-        content = {"target_sentence": sample["text"]}
-        if "teacher_encoding" in sample:
-            content["teacher_encoding"] = dict(
-                zip(intents, sample["teacher_encoding"], strict=True)
-            )
-        place = folder.joinpath(*(sample[f] for f in ("split", "teacher", "language", "label")))
-        place.mkdir(parents=True, exist_ok=True)
-        (place / f"{number:03}.json").write_bytes(orjson.dumps(content))
+    for sample in samples:
+        if logits := sample.get("teacher_encoding"):
+            sample["teacher_encoding"] = dict(zip(intents, logits, strict=True))
+    write_records(
+        ({"text_pair": None, "augmented": None, **s} for s in samples), folder, len(samples)
+    )
 
 
 def demo(

@@ -35,6 +35,8 @@ def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
 
 def print_corpus(corpus: Corpus) -> None:
     title = f"{counted(len(corpus), 'sample')}, {counted(len(corpus.tasks()), 'task')}"
+    if rate := corpus.notes.get("sample_rate"):
+        title += f", {rate:,} Hz"
     if corpus.rejected:
         title += f"; {len(corpus.rejected):,} left out as bad"
     print_table(title, task_table(corpus.view))

@@ -55,9 +55,21 @@ class ClipEncoder(ABC):
         if self.sample_rate is not None:
             whole_number("sample_rate", self.sample_rate, least=1000)
 
-    @abstractmethod
-    def __call__(self, wave: Array, rate: int) -> Array:
+    def __call__(self, wave: Any, rate: int) -> Array:
         """Return the frames of one clip, which is left as it is."""
+        wave, wanted = np.asarray(wave), self.sample_rate or rate
+        if wave.ndim != 1 or wave.dtype.kind != "f" or not len(wave):
+            raise EpisodicError(
+                f"A clip is one channel of real numbers, not {wave.dtype} {list(wave.shape)}."
+            )
+        return self.frames(resampled(wave.astype(np.float32, copy=False), rate, wanted), wanted)
+
+    @abstractmethod
+    def frames(self, wave: Array, rate: int) -> Array: ...
+
+    @property
+    def notes(self) -> dict[str, object]:
+        return {}
 
     @property
     def fingerprint(self) -> str:
@@ -105,7 +117,7 @@ class _Fitted:
 
     @property
     def notes(self) -> dict[str, object]:
-        notes = {**self.targets.notes, "sample_rate": self.rate or None}
+        notes = {**self.asked.notes, **self.targets.notes, "sample_rate": self.rate or None}
         if self.is_mixed:
             notes["warning"] = (
                 f"The clips have several sample rates, and are converted to {self.rate}. Choose "
@@ -139,7 +151,7 @@ class _Fitted:
 
 def _frames(encoder: ClipEncoder, clip: Media, rate: int) -> Array:
     try:
-        return encoder(resampled(clip.values, clip.rate, rate), rate)
+        return encoder.frames(resampled(clip.values, clip.rate, rate), rate)
     except DataError as error:
         raise DataError(f"{clip.file}: {error}") from None
 
@@ -152,7 +164,7 @@ class Waveform(ClipEncoder):
 
     input_name = "input_values"
 
-    def __call__(self, wave: Array, rate: int) -> Array:
+    def frames(self, wave: Array, rate: int) -> Array:
         return at_length(wave, self.length)
 
 
@@ -168,5 +180,5 @@ class Stored(ClipEncoder):
 
     reads = "features"
 
-    def __call__(self, wave: Array, rate: int) -> Array:
+    def frames(self, wave: Array, rate: int) -> Array:
         return wave

@@ -45,7 +45,7 @@ class Pretrained(ClipEncoder):
     def fingerprint(self) -> str:
         return digest(self.extractor.to_json_string(), targets_fingerprint(self.targets))
 
-    def __call__(self, wave: Array, rate: int) -> Array:
+    def frames(self, wave: Array, rate: int) -> Array:
         frames = self._extracted(wave)
         # Such an extractor cuts a longer clip off, while its transcript would stay whole.
         if len(wave) > getattr(self.extractor, "n_samples", len(wave)):

@@ -7,7 +7,7 @@ each row takes a word from its way's. So an episode is the same whichever are dr
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,28 @@ class EpisodeDraw(NamedTuple):
     support_classes: Ints
 
 
+class _Cast(NamedTuple):
+    """The classes of some episodes.
+
+    Attributes:
+        task: Each episode's place among the table's tasks.
+        even: The number of ways, if every episode is sure to have as many, else 0.
+        slots: Which episode each way belongs to.
+        way_keys: Each way's key.
+        places: Each way's place among the table's classes.
+        is_inside: Picks the ways that are not open-set ones.
+        inside: Which episode each of those belongs to.
+    """
+
+    task: Ints
+    even: int
+    slots: Slots
+    way_keys: Words
+    places: Ints
+    is_inside: Any
+    inside: Slots
+
+
 @dataclass(frozen=True, kw_only=True)
 class EpisodePlan:
     """Draws episodes from a table.
@@ -71,11 +93,27 @@ class EpisodePlan:
     def draw(self, indices: Ints) -> EpisodeDraw:
         table = self.table
         keys = rng.words(self.stream, indices)
-        dice = Dice(keys)
+        cast = self._cast(keys, dice := Dice(keys))
+        drawn, seats, random = self._seated(cast, keys, *self._counts(cast, dice))
+
+        order = shuffled(random[: len(seats.query_lanes.tags)], seats.query_lanes)
+        drawn[: len(order)] = drawn.take(order)
+        labels = np.concatenate([seats.labels.take(order), seats.labels[len(order) :]])
+        places = cast.places
+        if self._outsiders.ways:
+            labels[: len(order)][~cast.is_inside[seats.way[: len(order)].take(order)]] = IGNORED
+            places = places[cast.is_inside]
+        classes = table.classes.take(places)
+        in_support = classes if table.support_classes is None else table.support_classes[places]
+        draw = Draw(table.rows.take(drawn), labels, seats.offsets)
+        return EpisodeDraw(draw, table.tasks.take(cast.task), classes, cast.inside, in_support)
+
+    def _cast(self, keys: Words, dice: Dice) -> _Cast:
+        """Choose each episode's task and classes."""
+        table = self.table
         task = self.task_ends[1:].searchsorted(rng.below(keys, self.task_ends[-1:]), "right")
         classes = self._class_counts.take(task)[:, None]
         asked = self._checked(self.protocol.draw_ways(classes, dice), classes, "draw_ways", 1)
-        # The number of ways, if every episode is sure to have as many.
         even = asked if isinstance(asked, int) and asked <= self._fewest_classes else 0
         if even:
             ways = even_ways(len(keys), even, len(table.classes))
@@ -95,47 +133,45 @@ class EpisodePlan:
         if self.label_order is not None:
             own = places[is_inside]
             places[is_inside] = own[np.lexsort((self.label_order[own], inside.slots.owner))]
-        if even:
-            sizes = table.sizes.take(places).reshape(len(keys), -1)
+        return _Cast(task, even, slots, way_keys, places, is_inside, inside.slots)
+
+    def _counts(self, cast: _Cast, dice: Dice) -> tuple[Counts, Counts]:
+        """Return the shots and the queries that the protocol asks of each episode's classes."""
+        episodes, slots = len(cast.task), cast.slots
+        if cast.even:
+            sizes = self.table.sizes.take(cast.places).reshape(episodes, -1)
         else:
-            sizes = np.zeros((len(keys), slots.counts.max()), np.int64)
-            sizes[slots.owner, slots.rank] = table.sizes.take(places)
+            sizes = np.zeros((episodes, slots.counts.max()), np.int64)
+            sizes[slots.owner, slots.rank] = self.table.sizes.take(cast.places)
         both = self.protocol.draw_samples(sizes, dice)
         if not isinstance(both, tuple) or len(both) != 2:
             raise EpisodicError(f"{self.protocol}: draw_samples must return (shots, queries).")
         shots = self._checked(both[0], sizes, "draw_samples", 0)
-        queries = self._checked(both[1], sizes, "draw_samples", 0)
+        return shots, self._checked(both[1], sizes, "draw_samples", 0)
 
-        tasks, rows = table.tasks.take(task), len(table.rows)
-        if even and not table.groups and (sure := self._always_afforded(shots, queries)):
-            seats = even_seats(len(keys), even, *sure, table.pooled, rows)
+    def _seated(
+        self, cast: _Cast, keys: Words, shots: Counts, queries: Counts
+    ) -> tuple[Ints, Seats, Words]:
+        """Return the table's row for each seat, the seats, and the random word of each."""
+        table, slots, places = self.table, cast.slots, cast.places
+        if cast.even and not table.groups and (sure := self._always_afforded(shots, queries)):
+            seats = even_seats(len(keys), cast.even, *sure, table.pooled, len(table.rows))
         else:
-            counts = (
-                np.broadcast_to(c, sizes.shape)[slots.owner, slots.rank] for c in (shots, queries)
-            )
+            shape = len(keys), slots.counts.max()
+            counts = (np.broadcast_to(c, shape)[slots.owner, slots.rank] for c in (shots, queries))
             shots, queries = self._afforded(places, *counts)
             if table.groups:
-                wish = Wish(slots.owner, places, way_keys, shots, queries)
+                wish = Wish(slots.owner, places, cast.way_keys, shots, queries)
                 drawn, shots, queries = draw_grouped(table, table.groups, wish, keys)
-            seats = Seats.of(slots, shots, queries, table.pooled, rows)
+            seats = Seats.of(slots, shots, queries, table.pooled, len(table.rows))
 
-        random = rng.words(way_keys.take(seats.way), seats.counter)
+        random = rng.words(cast.way_keys.take(seats.way), seats.counter)
         if not table.groups:
             position = table.starts.take(places, 1).take(seats.stretch)
             position += seats.step
             stop = table.stops.take(places, 1).take(seats.stretch)
             drawn = distinct(random, position, stop, seats.lanes)
-        order = shuffled(random[: len(seats.query_lanes.tags)], seats.query_lanes)
-        drawn[: len(order)] = drawn.take(order)
-        labels = np.concatenate([seats.labels.take(order), seats.labels[len(order) :]])
-        if outside:
-            is_known = np.asarray(is_inside)[seats.way[: len(order)].take(order)]
-            labels[: len(order)][~is_known] = IGNORED
-            places = places[is_inside]
-        classes = table.classes.take(places)
-        in_support = classes if table.support_classes is None else table.support_classes[places]
-        draw = Draw(table.rows.take(drawn), labels, seats.offsets)
-        return EpisodeDraw(draw, tasks, classes, inside.slots, in_support)
+        return drawn, seats, random
 
     def _classes(self, way_keys: Words, task: Ints, ways: Ways) -> Ints:
         """Return each way's place among the table's classes."""

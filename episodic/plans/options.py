@@ -8,14 +8,13 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
-from episodic.errors import EpisodicError, SamplingError, listed, one_of, unknown
+from episodic.errors import EpisodicError, SamplingError, listed, one_of, share, unknown
 from episodic.plans import weights
 from episodic.plans.episodes import EpisodePlan
 from episodic.plans.table import Table, make_table
 from episodic.plans.weights import Weights
 from episodic.protocols import Protocol
 from episodic.rng import Ints
-from episodic.store.teacher import Kind
 from episodic.store.view import View
 
 
@@ -41,8 +40,7 @@ class EpisodeOptions:
                 f"pools is the share of each class kept for support, above 0 and below 1, "
                 f"not {self.pools!r}."
             )
-        if not (isinstance(self.gold_share, Real) and 0 <= self.gold_share <= 1):
-            raise EpisodicError(f"gold_share must be from 0 to 1, not {self.gold_share!r}.")
+        share("gold_share", self.gold_share)
 
     def query_split(self, view: View) -> str:
         pairing = self.protocol.pairing()
@@ -57,11 +55,8 @@ def gold_flags(view: View, options: EpisodeOptions) -> Array:
     for name in options.gold_tasks or ():
         if name not in in_split:
             raise SamplingError(f"gold_tasks: {unknown('task', name, sorted(in_split))}")
-    taught = np.bincount(store.cells["task"], present * store.cells["taught"], len(store.tasks))
-    named = set(options.gold_tasks or ())
-    return np.array([t.kind <= Kind.ONE_HOT or t.name in named for t in store.tasks]) | (
-        taught == 0
-    )
+    named = np.array([task.name in (options.gold_tasks or ()) for task in store.tasks])
+    return named | view.gold_tasks(options.query_split(view))
 
 
 def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePlan:

@@ -8,29 +8,44 @@ from typing import Any
 
 from episodic.errors import DataError, listed
 from episodic.readers.delimited import table_in
-from episodic.readers.fields import folded
+from episodic.readers.fields import Chosen, folded
 from episodic.readers.files import File
-from episodic.readers.formats import kind_of
+from episodic.readers.formats import READERS, kind_of
 from episodic.readers.layout import Layout
 from episodic.readers.listing import STATUS, status_at
 from episodic.readers.manifests import Entry
 from episodic.readers.tables import Unreadable
 
 ENDINGS = (".csv", ".tsv")
-PATH_COLUMNS = ("file_path", "file_name")
+PATH_COLUMNS = ("file_path", "file_name", "path", "file")
 # From a column's folded name to our field.
 FIELDS = {
     **dict.fromkeys(map(folded, PATH_COLUMNS), "path"),
     **dict.fromkeys(("label", "class", "category"), "label"),
     **dict.fromkeys(("group", "speaker", "speakerid", "recording"), "group"),
     **dict.fromkeys(("text", "transcript", "transcription", "sentence"), "text"),
-    **{name: name for name in ("split", "language", "length", "score")},
+    **{name: name for name in ("split", "language", "length", "score", "start", "end")},
 }
+PEEK_BYTES = 2**14
+
 _NUMBERS = re.compile(r"[0-9]{1,9}(_[0-9]{1,9})*")
+_MEDIA = "|".join(re.escape(e) for kind, own in READERS.items() if kind != "text" for e in own)
+_MEDIA_NAME = re.compile(rf"\w({_MEDIA})\s*([\"',;|\t]|$)", re.IGNORECASE | re.MULTILINE)
 
 
-def manifest_entries(path: Path, encoding: str = "utf-8") -> list[Entry] | None:
+def names_media(path: Path, encoding: str) -> bool:
+    """Return whether the start of a file has names of images, clips or features."""
+    with suppress(OSError, UnicodeError), path.open(encoding=encoding, errors="replace") as stream:
+        return bool(_MEDIA_NAME.search(stream.read(PEEK_BYTES)))
+    return False
+
+
+def manifest_entries(
+    path: Path, encoding: str = "utf-8", columns: Chosen | None = None
+) -> list[Entry] | None:
     """Return the files that a table lists, or None if it is not such a table."""
+    if not names_media(path, encoding):
+        return None
     status, layout = status_at(path), Layout.of([], "text", None, None, alone=True)
     file = File(0, str(path), (), path.name, STATUS.unpack(status)[0], status, layout, encoding, "")
     for column in PATH_COLUMNS:
@@ -40,18 +55,32 @@ def manifest_entries(path: Path, encoding: str = "utf-8") -> list[Entry] | None:
                 break
     else:
         return None
-    fields = [FIELDS.get(folded(name)) for name in header.names]
     rows = (
         (line, cells)
         for line, cells in read()
         if line > header.line and cells != header.names and any(map(str.strip, cells))
     )
-    entries = _entries(path, fields, rows)
-    if (first := next(entries, None)) is None or kind_of(first[0].name) in (None, "text"):
-        return None
-    if twice := [n for n, f in zip(header.names, fields, strict=True) if f and fields.count(f) > 1]:
+    entries = list(_entries(path, _fields(path, header.names, columns or {}), rows))
+    return _settled(entries) if entries and kind_of(entries[0][0].name) != "text" else None
+
+
+def _fields(path: Path, names: list[str], columns: Chosen) -> list[str | None]:
+    """Return the field of each column."""
+    meanings = {name: field for name, field in FIELDS.items() if field not in columns}
+    for field, column in columns.items():
+        if column is not None and folded(str(column)) not in map(folded, names):
+            raise DataError(f"{str(path)!r} has no column {column!r}, only {listed(names)}.")
+        meanings |= {} if column is None else {folded(str(column)): field}
+    fields = [meanings.get(folded(name)) for name in names]
+    if twice := [n for n, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
         raise DataError(f"{str(path)!r} has the columns {listed(twice)} for one field. Keep one.")
-    return _settled([first, *entries])
+    others = [n for n, f in zip(names, fields, strict=True) if not f and n.strip()]
+    if others and not {"label", "text", "score"} & {*fields, *columns}:
+        raise DataError(
+            f"{str(path)!r} has no label among the columns {listed(names)}. Name the right one "
+            "with columns={'label': ...}, or pass columns={'label': None} for unlabelled data."
+        )
+    return fields
 
 
 def _entries(
@@ -66,15 +95,21 @@ def _entries(
                 raise ValueError(f"it has {len(cells)} cells where the table has {len(fields)}")
             "".join(cells).encode()  # Raises if it was read in the wrong encoding.
             said = {f: cell.strip() for f, cell in zip(fields, cells, strict=False) if f}
-            yield path.parent / said.pop("path").replace("\\", "/"), _typed(said)
+            if kind_of(name := said.pop("path", "").replace("\\", "/")) is None or "\0" in name:
+                raise ValueError(f"{name!r} is not the name of an image, a clip or features")
+            yield path.parent / name, _typed(said)
         except ValueError as error:
             raise DataError(f"{path}, line {line}: {error}. Mend it.") from None
 
 
 def _typed(said: dict[str, Any]) -> dict[str, Any]:
     notes = {field: value for field, value in said.items() if value}
-    for field in {"length", "score"} & notes.keys():
+    for field in {"length", "score", "start", "end"} & notes.keys():
         notes[field] = float(notes[field].replace(",", "."))
+    if {"start", "end"} & notes.keys():
+        notes = {"start": 0, "end": float("inf"), **notes}
+        if not 0 <= notes["start"] < notes["end"]:
+            raise ValueError("its start and end must be rising seconds")
     # Mockingjay's tables have lengths, and in place of a class the numbers of a transcript.
     if "length" in notes and notes.get("label") == "None":
         del notes["label"]

@@ -50,7 +50,7 @@ READERS: dict[str, dict[str, Reader]] = {
     },
     "audio": {
         **dict.fromkeys(sound.ENDINGS, sound.read_sound),
-        **dict.fromkeys((".m4a", ".aac", ".wma", ".amr"), refuse),
+        **dict.fromkeys((".m4a", ".aac", ".wma", ".amr", ".webm"), refuse),
     },
     "features": {".npy": sound.read_features},
 }

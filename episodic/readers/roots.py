@@ -10,8 +10,7 @@ import xxhash
 
 from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
-from episodic.names import split_in, split_name
-from episodic.readers import bliss, file_tables
+from episodic.names import split_name
 from episodic.readers.archives import is_archive, list_archive, refuse_unread_archives
 from episodic.readers.fields import USUAL_NAMES, folded
 from episodic.readers.files import ReadOptions
@@ -19,8 +18,9 @@ from episodic.readers.formats import READERS, data_files, kind_of, refuse
 from episodic.readers.image_tables import with_idx_labels
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
-from episodic.readers.manifests import Entry, Manifest, listed_folders
+from episodic.readers.manifests import Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
+from episodic.readers.side_files import listed_entries, refuse_unread_lists
 from episodic.readers.speech_corpora import described
 
 Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
@@ -117,26 +117,16 @@ def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root
     return Root(str(manifest.root), False, folders, layout, manifest.variant)
 
 
-def _entries(path: Path, everything: list[Folder], options: ReadOptions) -> list[Entry]:
-    """Return the files that `path`, or the tables at its top, list. Most data lists none."""
-    if path.is_file() and path.name.lower().endswith(bliss.ENDINGS):
-        return bliss.bliss_entries(path)
-    top = [Path(f.path, name) for f in everything[:1] if not f.parts for name in f.files]
-    tables = [table for table in top if table.name.lower().endswith(file_tables.ENDINGS)]
-    entries: list[Entry] = []
-    for table in tables[: 0 if options.columns else None]:
-        subset = table.stem if table != path and split_in(table.stem) else None
-        own = file_tables.manifest_entries(table, options.encoding) or []
-        entries += [(file, {**notes, "subset": subset}) for file, notes in own]
-    return entries
-
-
 def _on_disk(
     path: Path, split: str | None, options: ReadOptions, preferred: str | None, is_one_of_many: bool
 ) -> Iterator[Root]:
     zipped = is_archive(path)
     everything = list_archive(path) if zipped else list_folders(path)
-    if preferred != "text" and not zipped and (entries := _entries(path, everything, options)):
+    if (
+        preferred != "text"
+        and not zipped
+        and (entries := listed_entries(path, everything, options))
+    ):
         yield _listed(Manifest(path, entries), split, options)
         return
     kind, folders = data_files(everything, options.layout, preferred)
@@ -149,6 +139,7 @@ def _on_disk(
     alone = not (zipped or path.is_dir())
     if kind != "text" and not (zipped or options.layout):
         refuse_unread_archives(everything, folders, tuple(READERS[kind]))
+        refuse_unread_lists(everything, options.encoding)
     if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
         # A folder or a zip file for each class.
         folders = [f._replace(parts=(path.stem if zipped else path.name,)) for f in folders]

@@ -71,4 +71,9 @@ def _segment(wave: Array, rate: int, notes: Notes, file: File) -> Media | DataEr
 def read_features(file: File, options: ReadOptions) -> Iterator[Row]:
     frames = real_array(BytesIO(file.read_media()), dimensions=2).astype(np.float32, copy=False)
     for notes in file.notes or [{}]:
+        if notes.get("length", len(frames)) != len(frames):
+            raise DataError(
+                f"it is {list(frames.shape)}, and its manifest gives {notes['length']:g} frames; "
+                "save it as [frames, width]"
+            )
         yield 0, Media(frames, notes, file.shown_as), file.media_fields()

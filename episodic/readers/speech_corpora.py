@@ -99,6 +99,17 @@ def _timit(by_path: dict[str, Folder]) -> Describe:
         if name.lower() in _TIMIT_LISTS
     }
 
+    present = {
+        f"{f.path}/{n.partition('.')[0]}".replace("\\", "/").lower()
+        for f in by_path.values()
+        for n in f.files
+    }
+    for top, lines in listed.items():
+        for line in sorted(lines):
+            places = (Path(top, line), Path(top).parent / line)
+            if not any(place.as_posix().lower() in present for place in places):
+                raise DataError(f"The file list in {top!r} names {line!r}, which is missing.")
+
     def describe(folder: Folder, name: str) -> Notes | None:
         path, stem = Path(folder.path), name.lower().partition(".")[0]
         beside = {other.lower(): other for other in by_path[folder.path].files}

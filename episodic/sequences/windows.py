@@ -112,7 +112,8 @@ class Windows(BatchSource):
         if width and width_of(batch) != width:
             raise EpisodicError(
                 "A transform changes the length of the sequences, so the windows cannot be "
-                "counted. Give it a method widths(widths) that returns the new lengths."
+                "counted. If it does so by a rule, give it a method widths(widths) that returns "
+                "the new lengths."
             )
         rows = int(rounds.rows[number][rounds.widths[number] > start].sum())
         steps = min(self.length, width - start)
@@ -138,7 +139,10 @@ class Windows(BatchSource):
             late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
             return stretch(values, 1, first - late, stop - late, fill)
 
-        extras = {name: target(name, values, lead, 0) for name, values in batch.extras.items()}
+        extras = {
+            name: target(name, values, start if name == "loss_mask" else lead, 0)
+            for name, values in batch.extras.items()
+        }
         ends = batch.lengths if time == 1 else batch.lengths.amax(1)
         extras["is_last"] = (ends > start) & (ends <= stop)
         extras["reset"] = extras.get("reset", torch.tensor(True)) & (start == 0)

@@ -98,6 +98,7 @@ class Batches(BatchSource):
             streams=bool(streams),
         )
         self.split, self.batch_size, self.seed = self.items.split, batch_size, int(seed)
+        self.is_training = self.items.is_training
         self.drop_last, self.pad_last, self._only = drop_last, pad_last, only
         if pad_last and (drop_last or max_tokens or streams):
             raise EpisodicError(
@@ -169,10 +170,9 @@ class Batches(BatchSource):
         batch = prepared.block.one(place, prepared.about._replace(global_size=rows))
         if self.pad_last and (real := len(batch)) < (size := self.batch_size or 0):
             # Filler repeats a real row, which no model turns into NaN.
-            filler = [batch.sample_ids[0] if real else plan.order[0]] * (size - real)
-            batch = replace(
-                self._gathered(np.r_[batch.sample_ids, filler], epoch), about=batch.about
-            )
+            own = plan.order[bounds[index] :][:real] if real else plan.order[:0]
+            filler = [own[0] if real else plan.order[0]] * (size - real)
+            batch = replace(self._gathered(np.r_[own, filler], epoch), about=batch.about)
             batch.labels[real:], batch.sample_ids[real:] = IGNORED, -1
         if self.options.streams:
             batch.extras["reset"] = torch.tensor(index < self.options.ranks)

@@ -6,7 +6,10 @@ Item = TypeVar("Item", covariant=True)
 
 
 class Source(Protocol[Item]):
-    """A sequence of items, each a pure function of its epoch and index."""
+    """A sequence of items, each a pure function of its epoch and index.
+
+    One that is for evaluation has `is_training = False`, and is not augmented.
+    """
 
     @property
     def stackable(self) -> bool:

@@ -104,9 +104,9 @@ class Episodes(PlannedEpisodes):
         )
 
     @property
-    def split(self) -> str:
-        """The split that the queries come from."""
-        return self.options.query_split(self.corpus.view)
+    def is_training(self) -> bool:
+        """Whether a `Loader` augments these episodes, which depends on their queries' split."""
+        return self.corpus.view.trains_on(self.options.query_split(self.corpus.view))
 
     @property
     def skipped(self) -> list[Skipped]:

@@ -53,9 +53,12 @@ def finetune_split(
     )
     draw = make_plan(view, options, gold_flags(view, options)).draw(np.array([0])).draw
     chosen = draw.rows[draw.offsets[1] :].tolist()
-    return Corpus(view.then(partial(View.only, rows=chosen))), Corpus(
-        view.then(partial(_rest, chosen))
-    )
+    train, dev = (Corpus(view.then(partial(step, chosen))) for step in (_chosen, _rest))
+    return train, dev
+
+
+def _chosen(chosen: list[int], view: View) -> Assignment:
+    return view.only(np.array(chosen))._replace(for_training=True)
 
 
 def _without_copies(view: View) -> Assignment:
@@ -72,4 +75,4 @@ def _rest(chosen: list[int], view: View) -> Assignment:
     kept &= (groups[rows] == 0) | ~np.isin(groups[rows], groups[chosen])
     if not kept.any():
         raise SamplingError("Fine-tuning would take every sample, leaving no dev set. Lower shots.")
-    return view.only(rows[kept])
+    return view.only(rows[kept])._replace(for_training=False)

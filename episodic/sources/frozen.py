@@ -10,6 +10,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.errors import EpisodicError, whole_number
+from episodic.names import is_held_out
 from episodic.rng import Ints
 from episodic.sources.base import PlannedEpisodes
 from episodic.sources.episode_blocks import Maker
@@ -33,6 +34,8 @@ def freeze(episodes: Episodes, path: str | os.PathLike[str], *, texts: bool = Fa
         )
     episodes = episodes.finite()
     store = episodes.maker.store
+    if texts and not store.longest["text"]:
+        raise EpisodicError("These samples have no texts to include. Leave out texts=True.")
 
     def entries() -> Iterator[Entry]:
         for episode in episodes:
@@ -78,7 +81,7 @@ class Frozen(PlannedEpisodes):
     ) -> None:
         self.corpus, self.count, self._header, self._plan = corpus, header["episodes"], header, plan
         self.gold_tasks: list[str] = header["settings"]["gold_tasks"]
-        self.split: str = header["settings"]["splits"]["query"]
+        self.is_training = not is_held_out(header["settings"]["splits"]["query"])
         self.interval = header["settings"]["interval"]
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()

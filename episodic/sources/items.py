@@ -9,6 +9,7 @@ import xxhash
 
 from episodic import rng
 from episodic.errors import EpisodicError
+from episodic.names import is_held_out
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.corpus import Corpus
@@ -46,6 +47,10 @@ class Items(ABC):
     def fingerprint(self) -> str:
         """A digest of the samples and their order."""
 
+    @property
+    def is_training(self) -> bool:
+        return not is_held_out(self.split)
+
     def lengths(self, of: str, epoch: int) -> Ints | None:
         """Return by id the lengths of the `"inputs"` or the `"labels"`, unless those are fixed."""
         return self.gather(1).lengths(of)
@@ -73,28 +78,33 @@ class Items(ABC):
 class CorpusItems(Items):
     """The samples of a split, without augmented copies."""
 
+    _table: Store
+
     def __init__(self, corpus: Corpus, split: str) -> None:
-        self.corpus, self.split, self._store = corpus, split, corpus.view.store
+        self.corpus, self.split, self._table = corpus, split, corpus.view.store
         rows = corpus.sample_ids(split)
-        self.ids = rows[~self._store.arrays["augmented"][rows]]
+        self.ids = rows[~self._table.arrays["augmented"][rows]]
         self.labels = Labels(corpus.view, split)
-        self._logits = TeacherLogits(self._store, np.zeros(len(self._store.tasks), bool))
+        self._logits = TeacherLogits(self._table, np.zeros(len(self._table.tasks), bool))
         self._no_logits = self._logits.why_not(self.labels.tasks)
-        self._table = self._store
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CorpusItems, (self.corpus, self.split)
 
     @cached_property
     def fingerprint(self) -> str:
-        identities = self._store.arrays["identity"][self.ids].astype("<u8")
+        identities = self._table.arrays["identity"][self.ids].astype("<u8")
         return rng.digest(self.corpus.fingerprint, xxhash.xxh3_128_hexdigest(identities.tobytes()))
+
+    @property
+    def is_training(self) -> bool:
+        return self.corpus.view.trains_on(self.split)
 
     def checked_ids(self, sample_ids: Any) -> Ints:
         return self.corpus.own_ids(sample_ids)
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
-        store, own, gather = self._store, self.labels, self.gather(pad_to)
+        store, own, gather = self._table, self.labels, self.gather(pad_to)
         cells = store.arrays["cell"].take(ids)
         labels, logits = own.of_cell.take(cells), None
         if store.has_teacher and not self._no_logits:

@@ -8,7 +8,6 @@ import numpy as np
 
 from episodic import rng
 from episodic.errors import EpisodicError, whole_number
-from episodic.names import is_held_out
 from episodic.plans.weights import running_total
 from episodic.sources.base import EpisodeSource
 from episodic.sources.episodes import Episodes
@@ -50,16 +49,19 @@ class Mix(EpisodeSource):
             raise EpisodicError(f"Give each source one weight, 0 or more, not {weights!r}.")
         stores = [source.corpus.view.store for source in self.sources]
         kinds = (
-            [s.index["notes"].get("vocabulary"), [c for c in s.columns if c.served_as]]
+            (
+                [column for column in s.columns if column.served_as],
+                s.index["notes"].get("vocabulary"),
+                s.kind == "audio" and (s.encoder, len(s.serving.adjustments)),
+            )
             for s in stores
         )
         if len({rng.digest(kind) for kind in kinds}) > 1:
             raise EpisodicError(
-                "The corpora have different tokenizers, image sizes or columns. Load them alike."
+                "The corpora have different tokenizers, encoders, sizes or rates. Load them alike."
             )
         self.count = None if count is None else whole_number("count", count)
-        # It is augmented only if all of its sources would be.
-        self.split = max((source.split for source in self.sources), key=is_held_out)
+        self.is_training = all(source.is_training for source in self.sources)
         self._stream = rng.key("mix", whole_number("seed", seed, least=None))
         self._ends = running_total(shares, shares.max())[1:]
         self._has_teacher = any(store.has_teacher for store in stores)

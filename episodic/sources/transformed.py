@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import IGNORED
-from episodic.names import UNSPLIT, is_held_out
+from episodic.names import UNSPLIT
 from episodic.rng import Ints, Words
 from episodic.sources.passes import BatchSource
 from episodic.tensors.samples import Samples
@@ -26,8 +26,7 @@ class Transformed(BatchSource):
     Args:
         source: The items.
         transform: One transform, or a list of them.
-        augment: Whether random transforms run. By default they do only on the split `train`,
-            or on a corpus without splits.
+        augment: Whether random transforms run. By default they do if the source is for training.
     """
 
     def __init__(self, source: Any, transform: Transforms, augment: bool | None = None) -> None:
@@ -38,8 +37,9 @@ class Transformed(BatchSource):
             source = source.source
         self.source: Any = source
         self.split, self.stackable = getattr(source, "split", UNSPLIT), source.stackable
+        self.is_training: bool = getattr(source, "is_training", True)
         self.drop_last = getattr(source, "drop_last", False)
-        self.augment: bool = not is_held_out(self.split) if augment is None else augment
+        self.augment: bool = self.is_training if augment is None else augment
 
     def __repr__(self) -> str:
         return f"<{repr(self.source)[1:-1]}, through {', '.join(map(stable_name, self.steps))}>"

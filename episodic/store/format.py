@@ -64,6 +64,7 @@ class Store(Mapped):
         }
         self.longest: dict[str, int] = index["longest"]
         self.constant: list[str] = index["constant"]
+        self.encoder: str = index["settings"]["encoder"]
         self.kind: str = index["kind"]
         self.serving = Serving()
         self._made_by: tuple[Any, ...] | None = None

@@ -114,6 +114,8 @@ def load(
         if wanted not in (None, kind):
             given = f"{type(encoder).__name__} reads" if tokenizer is None else "tokenizers read"
             raise EpisodicError(f"The data holds {kind}, and {given} only {wanted}.")
+        if kind != "text" and max_length != USUAL_LENGTH:
+            raise EpisodicError(f"max_length counts tokens, and the data holds {kind}.")
         if encoder is None:
             encoder = _PLAIN[kind]() if tokenizer is None else TextEncoder(tokenizer, max_length)
         recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)

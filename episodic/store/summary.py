@@ -27,11 +27,12 @@ def task_table(view: View) -> Rows:
     has_tokens = FULL_LENGTH in store.arrays
     table = [["split", "task", "targets", "samples", "classes", "class sizes"]]
     table[0] += ["tokens", "truncated"] * has_tokens
+    gold = {split: view.gold_tasks(split) for split in view.splits}
     for split, number, rows in rows_by_task(view):
         task, cells = store.tasks[number], store.arrays["cell"][rows]
         classes = store.cells["class"][cells]
         sizes = np.unique(classes[classes >= 0], return_counts=True)[1]
-        is_gold = task.kind <= Kind.ONE_HOT or not store.cells["taught"][cells].any()
+        is_gold = gold[split][number]
         targets = "gold" if is_gold else Kind(task.kind).name.lower()
         if not is_gold and task.columns is None:
             targets += " (order unknown)"

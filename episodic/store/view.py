@@ -8,19 +8,24 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import SamplingError, listed, unknown
-from episodic.names import UNSPLIT, split_in, split_name
+from episodic.names import UNSPLIT, is_held_out, split_in, split_name
 from episodic.rng import Ints, digest, key, words
 from episodic.store.format import Store
 from episodic.store.order import ClassRows, arrange
+from episodic.store.teacher import Kind
 
 HIDDEN = -1
 
 
 class Assignment(NamedTuple):
-    """For every sample of the store, its place in `splits`, or `HIDDEN`."""
+    """For every sample of the store, its place in `splits`, or `HIDDEN`.
+
+    `for_training` says what the samples are for, if the names of their splits do not.
+    """
 
     splits: list[str]
     of_row: Array
+    for_training: bool | None = None
 
 
 # A picklable function that derives one view from another.
@@ -40,8 +45,9 @@ class View:
         self._parent, self._step = parent, step
         self._class_rows: dict[str, ClassRows] = {}
         self.splits = store.splits
+        self.for_training: bool | None = None
         if parent and step:
-            splits, of_row = step(parent)
+            splits, of_row, self.for_training = step(parent)
             # Splits left empty go. The last entry is the one that HIDDEN indexes.
             used = np.bincount(of_row + 1, minlength=len(splits) + 1)[1:] > 0
             self.splits = [name for name, is_used in zip(splits, used, strict=True) if is_used]
@@ -61,7 +67,7 @@ class View:
         """Return the assignment that hides everything but `rows`."""
         of_row = np.full_like(self.split_of_row, HIDDEN)
         of_row[rows] = self.split_of_row[rows]
-        return Assignment(self.splits, of_row)
+        return Assignment(self.splits, of_row, self.for_training)
 
     @cached_property
     def split_of_row(self) -> Array:
@@ -99,6 +105,17 @@ class View:
             of_row = self.store.arrays["cell"][self.rows(split)]
             return np.bincount(of_row, minlength=len(cells["count"]))
         return cells["count"] * (split is None or cells["split"] == self.splits.index(split))
+
+    def gold_tasks(self, split: str) -> Array:
+        """Return for each task of the store whether its targets in a split are its labels."""
+        cells, tasks = self.store.cells, self.store.tasks
+        present = self.cell_counts(split) > 0
+        taught = np.bincount(cells["task"], present * cells["taught"], len(tasks))
+        return (taught == 0) | np.array([task.kind <= Kind.ONE_HOT for task in tasks])
+
+    def trains_on(self, split: str) -> bool:
+        """Return whether a split is for training, and so may be augmented."""
+        return not is_held_out(split) if self.for_training is None else self.for_training
 
     def class_rows(self, split: str) -> ClassRows:
         if split not in self._class_rows:

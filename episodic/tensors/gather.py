@@ -11,6 +11,7 @@ from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.store.in_memory import Table
+from episodic.tensors.buffers import Buffers
 from episodic.tensors.padding import Padder
 from episodic.tensors.samples import TEACHER_LOGITS, About, Home, Samples
 
@@ -36,10 +37,12 @@ class Gather:
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
         self.beside = [column.name for column in served if column.is_extra]
         self.beside += [str(axis.mask) for axis in by_axis if axis and axis.mask_is_extra]
+        self._buffers = Buffers()
         self.adjustments = store.serving.adjustments
         axes = [(name, p.axis) for p in self.padders for name in p.names if name != LABELS]
         self._axes, steps = tuple(axes), {c.axis for c in served if c.axis and not c.is_extra}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)
+        self._zero = next((c.fill for c in served if c.axis and not c.is_extra), 0)
         self._home, self._open_set = Home(store if isinstance(store, Store) else None), open_set
 
     def lengths(self, of: str) -> Ints | None:
@@ -47,8 +50,23 @@ class Gather:
         wanted = {name for name, _ in self._axes} - {*self.beside} if of == "inputs" else {of}
         return next((p.all_lengths() for p in self.padders if wanted & {*p.names}), None)
 
+    def served(self, column: Column, stored: Array) -> Array:
+        if column.divisor == 1:
+            return stored.astype(column.served_as, copy=False)
+        served = self._buffers.empty(stored.shape, column.served_as)
+        return np.divide(stored, column.divisor, served, dtype=served.dtype)
+
     def about(self, ways: int, no_logits: str | None = None) -> About:
-        return About(ways, self._axes, self._home, no_logits, None, self._open_set, self._per_step)
+        return About(
+            ways,
+            self._axes,
+            self._home,
+            no_logits,
+            None,
+            self._open_set,
+            self._per_step,
+            self._zero,
+        )
 
 
 class Block:
@@ -110,11 +128,9 @@ class Block:
             logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
         extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
         for column, values in self._gather.fixed:
-            served = values.take(rows, 0)
-            if column.divisor != 1:
-                served = np.divide(served, column.divisor, dtype=column.served_as)
-            served = served.astype(column.served_as, copy=False)
-            inputs[column.name] = torch.from_numpy(served)
+            inputs[column.name] = torch.from_numpy(
+                self._gather.served(column, values.take(rows, 0))
+            )
         for adjust in self._gather.adjustments:
             inputs = adjust(inputs)
         for name in self._gather.beside:

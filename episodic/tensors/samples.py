@@ -36,7 +36,7 @@ class About(NamedTuple):
         open_set: Whether rows without a label are from classes outside the episode.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
         per_step: Which of the labels and extras run along the steps, or along the last of them.
-        zero: The input that stands for nothing, if that is not 0.
+        zero: The input that stands for nothing: what it is padded with.
     """
 
     ways: int
