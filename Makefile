@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-PUBLIC := episodic $(addprefix episodic.,audio catalog continual evaluation images mamlpp protocols sequences)
-
 .PHONY: demo test docs bench
 
 demo: .venv/ready
@@ -17,7 +15,7 @@ test: .venv/ready
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 docs: .venv/ready
-	$(BIN)/python -m pdoc --docformat google --output-directory build/api $(PUBLIC)
+	$(BIN)/python -m pdoc --docformat google --output-directory build/api episodic
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ONLY)

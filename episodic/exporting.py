@@ -50,10 +50,13 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
             view.split_of_row[rows].tolist(),
             store.cells["task"][cells].tolist(),
             store.strings("group_name", rows),
+            store.arrays["given_id"][rows].tolist(),
             store.arrays["augmented"][rows].tolist(),
             corpus.teacher_encodings(rows),
         )
-        for text, pair, label, split, number, group, is_copy, vector in zip(*fields, strict=True):
+        for text, pair, label, split, number, group, given, is_copy, vector in zip(
+            *fields, strict=True
+        ):
             task, encoding = store.tasks[number], vector if len(vector) else None
             # With names, the file needs no teacher_classes to be understood.
             if encoding is not None and task.columns and None not in task.columns:
@@ -66,6 +69,7 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
                 "teacher": task.teacher,
                 "language": task.language,
                 "group": group or None,
+                "id": f"{given:016x}" if given else None,
                 "augmented": is_copy or None,
                 "teacher_encoding": encoding,
             }

@@ -54,6 +54,8 @@ def teach(
     """
     from transformers import AutoModelForSequenceClassification
 
+    if not isinstance(model, str | os.PathLike):
+        raise EpisodicError("Pass the model's name or folder. An object has save_pretrained.")
     target, store = new_path(out), checked_corpus(corpus, "teach", "text").view.store
     classifier, missing = open_model(AutoModelForSequenceClassification, model)
     if missing or classifier.config.num_labels < 2:
@@ -90,6 +92,12 @@ def _class_names(
     own = [id2label[column] for column in range(len(id2label))]
     labels = field_of(corpus.view, "label", corpus.sample_ids()).names
     spellings = {label.casefold(): label for label in labels}
+    mine, theirs = ([str(name).casefold() for name in names] for names in (given or (), own))
+    if sorted(mine) == sorted(theirs) != [] and mine != theirs:
+        raise EpisodicError(
+            f"The model names the same classes in the order {listed(own)}, so classes= would swap "
+            "their logits. Leave it out."
+        )
     for option in [given] if given else [own, range(len(own))]:
         names = [name_of(name) or "" for name in option]
         names = [spellings.get(name.casefold(), name) for name in names]

@@ -13,7 +13,7 @@ import episodic
 from episodic.evaluation import Report
 
 
-def parser(description: str, **defaults: object) -> argparse.ArgumentParser:
+def parser(description: str, scores: bool = True, **defaults: object) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
@@ -25,10 +25,11 @@ def parser(description: str, **defaults: object) -> argparse.ArgumentParser:
     add("--shots", type=int, default=1, help="support samples per class")
     add("--queries", type=int, default=5, help="query samples per class")
     add("--batch-size", type=int, default=2, help="episodes per step, on each rank")
-    add("--steps", type=int, default=100, help="training steps")
     add("--lr", type=float, default=2e-5, help="learning rate")
-    add("--score-on", default="val", help="the split to score")
-    add("--score-episodes", type=int, default=100, help="how many episodes to score")
+    if scores:
+        add("--steps", type=int, default=100, help="training steps")
+        add("--score-on", default="val", help="the split to score")
+        add("--score-episodes", type=int, default=100, help="how many episodes to score")
     add("--seed", type=int, default=0, help="for episodes, weights and dropout")
     add("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="cpu or cuda")
     options.set_defaults(**defaults)
@@ -86,5 +87,9 @@ def prototype_logits(embed: Callable[[episodic.Samples], Tensor], episode: episo
     return F.linear(embed(episode.query), *prototype_head(centres))
 
 
-def meta_loss(embed: Callable[[episodic.Samples], Tensor], episode: episodic.Episode) -> Tensor:
-    return F.cross_entropy(prototype_logits(embed, episode), episode.query.labels)
+def meta_loss(
+    embed: Callable[[episodic.Samples], Tensor], episode: episodic.Episode, temperature: float = 0
+) -> Tensor:
+    """With a temperature, the targets are the teacher's probabilities rather than the labels."""
+    targets = episode.query.targets(temperature) if temperature else episode.query.labels
+    return F.cross_entropy(prototype_logits(embed, episode), targets)

@@ -14,7 +14,8 @@ import episodic
 
 
 def parser(description: str) -> argparse.ArgumentParser:
-    options = common.parser(description)
+    options = common.parser(description, scores=False)
+    options.add_argument("--temperature", type=float, default=0, help="above 0, distils a teacher")
     options.add_argument("--out", type=Path, required=True, help="for checkpoints and the log")
     options.add_argument("--episodes", type=int, default=1000, help="how many to train on in all")
     options.add_argument("--save-every", type=int, default=20, help="steps between checkpoints")
@@ -39,7 +40,7 @@ def set_meta_gradient(
     for episode in batch:
         # Dropout then depends on the episode alone, not on its rank or on a restart.
         torch.manual_seed(args.seed * 2**32 + episode.index)
-        loss = common.meta_loss(encoder, episode)
+        loss = common.meta_loss(encoder, episode, args.temperature)
         backward(loss / batch.global_size)
         with (args.out / "log.jsonl").open("ab") as log:
             log.write(orjson.dumps({"episode": episode.index, "loss": loss.item()}) + b"\n")

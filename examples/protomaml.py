@@ -8,7 +8,7 @@ import episodic
 
 parser = adapting.add_options(common.parser(__doc__, head_lr=0.1))
 parser.add_argument("--temperature", type=float, default=2.0, help="softens the teachers' logits")
-parser.add_argument("--gold-share", type=float, default=0.25, help="0 if no task is gold")
+parser.add_argument("--gold-share", type=float, default=0, help="extra weight for the gold tasks")
 args = parser.parse_args()
 torch.manual_seed(args.seed)
 corpus = common.load_corpus(args)

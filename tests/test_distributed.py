@@ -24,7 +24,7 @@ class Job:
 
     def start(self, processes, batch_size, episodes=EPISODES):
         options = ["--out", self.out, "--episodes", episodes, "--batch-size", batch_size]
-        options += ["--save-every", 4, "--device", "cpu", "--lr", 0.01]
+        options += ["--save-every", 4, "--device", "cpu", "--lr", 0.01, "--temperature", 2]
         self.out.mkdir(exist_ok=True)
         (self.out / "log.jsonl").write_text("")
         with (self.out / "output").open("w") as output:

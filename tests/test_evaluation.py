@@ -2,12 +2,13 @@
 
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pytest
 import torch
 from scipy import optimize, special, stats
-from transformers import AutoModel
+from transformers import AutoModel, BertModel
 
 import episodic
 from episodic import Batches, Episodes, EpisodicError, Loader, compare, embed, evaluate
@@ -220,6 +221,26 @@ def test_the_command_scores_drawn_and_frozen_episodes_alike(
     )
     assert f"{100 * expected.accuracy:.2f} ±" in table
     assert expected.digest[:8] in table
+
+    other = BertModel.from_pretrained(tiny_model)
+    other.embeddings.word_embeddings.weight.data.neg_()
+    other.save_pretrained(shutil.copytree(tiny_model, tmp_path / "other"))
+    both = (
+        "--model",
+        tiny_model,
+        "--model",
+        tmp_path / "other",
+        "--frozen",
+        tmp_path / "frozen.jsonl",
+    )
+    first, _, second, _ = json.loads(command("evaluate", demo_tree, *both, "--json"))
+    assert first["accuracy"] == expected.accuracy != second["accuracy"]
+    difference = second["accuracy"] - first["accuracy"]
+    assert second["less_first_model"]["difference"] == pytest.approx(difference)
+    assert f"{100 * difference:.2f} ±" in command("evaluate", demo_tree, *both).split("Paired")[1]
+    assert "something else" in command(
+        "freeze", demo_tree, "--out", tmp_path / "frozen.jsonl", status=1
+    )
 
 
 @pytest.mark.parametrize(

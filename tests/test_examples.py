@@ -13,7 +13,11 @@ from tests.helpers import ROOT, run
         ("protonet", [], r"Paired difference in accuracy: (\S+) ±"),
         ("maml", [], r"After: <Report of 5 episodes: (\S+) ±"),
         ("maml", ["--second-order"], r"After: <Report of 5 episodes: (\S+) ±"),
-        ("protomaml", ["--second-order"], r"After: <Report of 5 episodes: (\S+) ±"),
+        (
+            "protomaml",
+            ["--second-order", "--gold-share", 0.25],
+            r"After: <Report of 5 episodes: (\S+) ±",
+        ),
         ("finetune", ["--task", "minilm/es"], r"on 20 samples: (\S+) % right of 40"),
     ],
 )

@@ -191,7 +191,7 @@ REFUSED = {
     "fake.xlsx": (b"text,label\n", "not a sound xlsx"),
     "cut.parquet": (FILES["a.parquet"][:-9], "not sound Parquet"),
     "cut.csv.gz": (gzip.compress(os.urandom(9).hex().encode() * 99)[:-9], "cut short"),
-    "deep.json": (b"[" * 2000 + b"]" * 2000, "depth limit"),
+    "deep.json": (b"[" * 2000 + b"]" * 2000, "depth"),
     "long.jsonl": (b'{"text": "' + b"a" * 9 * 2**20 + b'"}', "limit of 8 MiB"),
     "bomb.jsonl.gz": (gzip.compress(b"\n" * 70 * 2**20), "expands more than 200 times"),
     "bomb.xlsx": (zipped("xl/a.xml", bytes(70 * 2**20)), "expands more than 200 times"),

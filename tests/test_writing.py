@@ -164,3 +164,16 @@ def test_models_that_cannot_teach_this_corpus_are_refused(classifier, tiny_model
         episodic.teach(load([{"text": "a"}]), tiny_model, tmp_path / "a.jsonl")
     with pytest.raises(EpisodicError, match="vocabulary"):
         episodic.teach(load([{"text": "a"}]), SENTIMENT, tmp_path / "a.jsonl")
+
+
+def test_an_export_still_shows_which_samples_share_an_id(tmp_path):
+    corpus = episodic.load(
+        [
+            {"text": text, "label": "a", "id": number}
+            for text, number in zip("xyz", [7, 7, 8], strict=True)
+        ]
+    )
+    episodic.export(corpus, tmp_path / "out.jsonl")
+    assert "repeated-ids" in [
+        f.check for f in episodic.check(episodic.load(tmp_path / "out.jsonl")).findings
+    ]

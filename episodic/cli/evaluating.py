@@ -1,5 +1,6 @@
 """`episodic evaluate` and `episodic freeze`."""
 
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,6 @@ from episodic.cli.options import Opener, with_corpus
 from episodic.errors import EpisodicError, counted, printable
 
 if TYPE_CHECKING:
-    from episodic.evaluation import Report
     from episodic.store.corpus import Corpus
 
 Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
@@ -57,7 +57,10 @@ def freeze(
 @with_corpus
 def evaluate(
     opened: Opener,
-    model: Annotated[str, Option(help="A Hugging Face encoder: name or folder.")],
+    models: Annotated[
+        list[str],
+        Option("--model", help="A Hugging Face encoder: name or folder. Repeat it to compare."),
+    ],
     split: Split = None,
     class_splits: ClassSplits = None,
     ways: Ways = None,
@@ -68,11 +71,13 @@ def evaluate(
     small: Small = "raise",
     frozen: Annotated[Path | None, Option(help="Score these episodes instead of drawing.")] = None,
     pooling: Annotated[str, Option(help="mean, max, cls or last.")] = "mean",
+    normalize: Annotated[bool, Option(help="Whether embeddings get length 1.")] = True,
     device: Annotated[str | None, Option(help="The default is CUDA if there is any.")] = None,
     json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
     plot: Annotated[Path | None, Option(help="Plot accuracy against shots to this file.")] = None,
 ) -> None:
     """Score a frozen encoder with nearest prototypes and with logistic regression."""
+    from episodic.cli.scores import Setting, print_json, print_tables
     from episodic.evaluation import Report, logistic_regression, nearest_prototype, plot_shots
     from episodic.evaluation.plot import new_figure
 
@@ -85,7 +90,7 @@ def evaluate(
         )
     if plot:
         new_figure(plot)
-    corpus, files = opened(model=model), _class_files(class_splits, split)
+    files = _class_files(class_splits, split)
 
     def sources(of: "Corpus") -> dict[int, list[Any]]:
         if frozen:
@@ -100,25 +105,32 @@ def evaluate(
             for number in map(int, shots.split(","))
         }
 
-    # Drawn once beforehand, to fail early and to embed only the classes that are scored.
-    scored = {
-        name for each in sources(corpus).values() for source in each for name in _labels(source)
-    }
-    if not frozen:
-        corpus = corpus.select(split=corpus.splits if files else _split(corpus, split))
-    settings: dict[str, Any] = {"pooling": pooling, "cache_dir": opened.keywords["cache_dir"]}
-    corpus = episodic.embed(corpus.select(label=scored), model, device=device, **settings)
+    def embedded(model: str) -> "Corpus":
+        corpus = opened(model=model)
+        # Drawn once beforehand, to fail early and to embed only the classes that are scored.
+        scored = {
+            name for each in sources(corpus).values() for one in each for name in _labels(one)
+        }
+        if not frozen:
+            corpus = corpus.select(split=corpus.splits if files else _split(corpus, split))
+        settings: Any = {"pooling": pooling, "cache_dir": opened.keywords["cache_dir"]}
+        return episodic.embed(
+            corpus.select(label=scored), model, normalize=normalize, device=device, **settings
+        )
 
     methods = {"nearest prototype": nearest_prototype, "logistic regression": logistic_regression}
-    reports: dict[str, dict[int, Report]] = {name: {} for name in methods}
-    for number, each in sources(corpus).items():
-        size = BATCH_ROWS // (len(each[0][0].support) + len(each[0][0].query)) + 1
-        for name, method in methods.items():
+    reports: dict[Setting, Report] = {}
+    curves: dict[str, dict[int, Report]] = {}
+    for model in models:
+        drawn = sources(embedded(model))
+        for (name, method), (number, each) in product(methods.items(), drawn.items()):
+            size = BATCH_ROWS // (len(each[0][0].support) + len(each[0][0].query)) + 1
             parts = [episodic.evaluate(method, source, batch_size=size) for source in each]
-            reports[name][number] = Report.joined(parts)
-    (_print_json if json else _print_tables)(reports)
+            reports[Setting(model, name, number)] = report = Report.joined(parts)
+            curves.setdefault(f"{name}, {model}", {})[number] = report
+    (print_json if json else print_tables)(reports)
     if plot:
-        plot_shots(reports, plot)
+        plot_shots(curves, plot)
 
 
 def _labels(source: Any) -> list[str]:
@@ -158,33 +170,3 @@ def _episodes(corpus: "Corpus", ways: int | None, options: dict[str, Any]) -> "e
     return episodic.Episodes(
         corpus, ways=usual_ways(corpus, None) if ways is None else ways, **options
     )
-
-
-def _print_json(reports: dict[str, dict[int, "Report"]]) -> None:
-    import orjson
-
-    rows = [
-        {"method": name, "shots": shots, **report.to_dict()}
-        for name, by_shots in reports.items()
-        for shots, report in by_shots.items()
-    ]
-    print(orjson.dumps(rows).decode())
-
-
-def _print_tables(reports: dict[str, dict[int, "Report"]]) -> None:
-    from episodic.cli.tables import print_table
-    from episodic.evaluation.report import percent
-
-    table = [["method", "shots", "task", "episodes", "accuracy", "macro-F1", "digest"]]
-    for name, by_shots in reports.items():
-        for shots, whole in by_shots.items():
-            parts = whole.by_task
-            for task, part in [("all", whole), *(parts.items() if len(parts) > 1 else ())]:
-                scores = (
-                    percent(part.accuracy, part.ci95),
-                    percent(part.macro_f1, part.macro_f1_ci95),
-                )
-                table.append(
-                    [name, str(shots), task, f"{len(part.scores):,}", *scores, part.digest[:8]]
-                )
-    print_table("Means with 95 % intervals", table)

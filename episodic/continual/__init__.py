@@ -1,6 +1,6 @@
 """Continual learning: scenarios of stages, and their scores. See docs/continual.md."""
 
-from episodic.continual.gaussian import gaussian, gaussian_chances
+from episodic.continual.drifting import gaussian, gaussian_chances
 from episodic.continual.matrix import AccuracyMatrix, accuracy
 from episodic.continual.scenario import Scenario, Stage
 from episodic.continual.scenarios import (

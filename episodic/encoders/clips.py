@@ -13,7 +13,7 @@ import numpy as np
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.encoders.contract import RefitError
 from episodic.encoders.targets import FittedTargets, fitted_targets, targets_fingerprint
-from episodic.errors import DataError, whole_number
+from episodic.errors import DataError, EpisodicError, whole_number
 from episodic.readers.media import Media
 from episodic.readers.records import Records
 from episodic.rng import digest

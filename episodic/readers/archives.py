@@ -1,6 +1,7 @@
 """Read a zip file as the folders it holds, without unpacking it."""
 
 import os
+import threading
 import zlib
 from collections import defaultdict
 from functools import lru_cache
@@ -18,6 +19,7 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 class _Archive(NamedTuple):
     file: ZipFile
     members: dict[str, ZipInfo]
+    turn: threading.Lock
 
 
 def is_archive(path: Path) -> bool:
@@ -58,7 +60,8 @@ def read_member(archive: str, path: str, status: Status) -> bytes:
     name = path[len(archive) + 1 :].replace(os.sep, "/")
     try:
         opened = _opened(archive, status[8:], os.getpid())
-        return opened.file.read(opened.members[name])
+        with opened.turn:  # Python 3.12 lets threads move each other's place in the file.
+            return opened.file.read(opened.members[name])
     except (*_DAMAGE, KeyError) as error:
         raise DataError(f"it cannot be unzipped ({error}); copy the archive again") from None
 
@@ -69,7 +72,9 @@ def read_member(archive: str, path: str, status: Status) -> bytes:
 def _opened(path: str, stamp: bytes, process: int) -> _Archive:
     file = ZipFile(path)
     # Some Windows tools write paths with backslashes.
-    return _Archive(file, {one.filename.replace("\\", "/"): one for one in file.infolist()})
+    return _Archive(
+        file, {one.filename.replace("\\", "/"): one for one in file.infolist()}, threading.Lock()
+    )
 
 
 def refuse_unread_archives(

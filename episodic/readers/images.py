@@ -44,7 +44,8 @@ def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
 
 
 def _pixels(image: Any, pillow: Any) -> Array:
-    if image.mode.startswith("I;16"):  # Pillow's conversion would clip instead of scaling.
+    # Pillow's conversion would clip these instead of scaling. The two formats have at most 16 bits.
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
         return (np.asarray(image) >> 8).astype(np.uint8)[..., None]
     if image.mode in ("I", "F"):
         raise DataError("its pixels are 32-bit numbers of no set range; save it with 8 or 16 bits")

@@ -45,7 +45,7 @@ def _decoded(sound: Any, head: bytes) -> Array:
     if any(real + 8 < said < _UNKNOWN_SIZE for said, real in sizes) or "end-of-stream bit" in log:
         raise DataError(_CUT_SHORT)
     if sound.frames * sound.channels > MAX_VALUES:
-        raise DataError(f"its length is unknown or over {MAX_VALUES:,} samples; cut it up")
+        raise DataError(f"it is cut short, or is over the limit of {MAX_VALUES:,} samples")
     if sound.samplerate not in RATES:
         raise DataError(f"its sample rate, {sound.samplerate}, is not one of sound; save it again")
     channels = sound.read(sound.frames, "float32", always_2d=True)

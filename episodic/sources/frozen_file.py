@@ -21,10 +21,10 @@ _NAME = re.compile("[0-9a-f]{16}")
 
 
 def write_frozen(path: Path, entries: list[Entry], about: str, settings: dict[str, Any]) -> None:
-    if path.exists() and not _is_frozen(path):
-        raise EpisodicError(f"{str(path)!r} holds something else. Choose a new path.")
     header = {"kind": KIND, "format": FORMAT_VERSION, "episodes": len(entries), "about": about}
     header |= {"settings": settings, "checksum": _checksum(entries, settings)}
+    if path.exists() and not _has_checksum(path, header["checksum"]):
+        raise EpisodicError(f"{str(path)!r} holds something else. Choose a new path, or delete it.")
     lines = (orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE) for item in (header, *entries))
     write_whole(path, lines)
 
@@ -60,9 +60,9 @@ def read_frozen(path: Path) -> tuple[dict[str, Any], list[Entry]]:
     return header, entries
 
 
-def _is_frozen(path: Path) -> bool:
+def _has_checksum(path: Path, checksum: object) -> bool:
     with suppress(OSError), path.open("rb") as existing:
-        return KIND.encode() in existing.read(64)
+        return str(checksum).encode() in existing.readline(2**20)
     return False
 
 
