@@ -50,3 +50,14 @@ def test_apply_by_length_on_the_device(episodes):
 
     samples = next(iter(Loader(Batches(episodes.corpus, "val", batch_size=64), device="cuda")))
     assert torch.equal(apply_by_length(total, samples, call_cost=8), total(**samples.inputs))
+
+
+def test_transforms_give_the_same_on_the_device(tmp_path):
+    write_folders(tmp_path, "abc", 8, (16, 16, 3))
+    batches = episodic.Batches(episodic.load(tmp_path), batch_size=8, shuffle=True)
+    steps = images.preprocessing(resize=20, crop=12, jitter=True, erase=True, mix=True)
+    loaders = (episodic.Loader(batches, transform=steps, device=d) for d in ("cpu", "cuda"))
+    for here, there in zip(*loaders, strict=True):
+        assert there.pixel_values.is_cuda
+        assert torch.allclose(here.pixel_values, there.pixel_values.cpu(), atol=1e-4)
+        assert torch.allclose(here.labels, there.labels.cpu())

@@ -1,5 +1,7 @@
 """The `episodic` command: its subcommands, and how errors and warnings reach the terminal."""
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -39,6 +41,7 @@ def _report(kind: str, message: object) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # Collecting everything on the way out would be a sixth of `info`.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _report("Warning", message)
         try:

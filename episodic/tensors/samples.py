@@ -1,6 +1,9 @@
 """`Samples`: padded model inputs with their labels."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +16,7 @@ from episodic.store.format import Store
 from episodic.tensors.container import Container
 
 TEACHER_LOGITS = "teacher_logits"
+SHARED_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -165,3 +169,32 @@ def _unflatten(tensors: Any, about: About) -> Samples:
 
 
 register_pytree_node(Samples, _flatten, _unflatten, serialized_type_name="episodic.Samples")
+
+
+def _for_another_process(samples: Samples) -> tuple[Any, ...]:
+    """Send small tensors as bytes. Sharing one's memory takes torch a third of a millisecond."""
+
+    def sent(tensor: Tensor) -> Any:
+        with suppress(TypeError, RuntimeError):  # On a device, or with gradients.
+            if tensor.nbytes < SHARED_BYTES:
+                return tensor.numpy()
+        return tensor
+
+    return _received, (_mapped(sent, _flatten(samples)[0]), samples.about)
+
+
+def _received(values: list[Any], about: About) -> Samples:
+    return _unflatten(_mapped(torch.as_tensor, values), about)
+
+
+def _mapped(change: Callable[[Any], Any], parts: list[Any]) -> list[Any]:
+    # Not tree_map, which would take longer than the pickling.
+    return [
+        {name: change(value) for name, value in part.items()}
+        if type(part) is dict
+        else change(part)
+        for part in parts
+    ]
+
+
+ForkingPickler.register(Samples, _for_another_process)
