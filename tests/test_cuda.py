@@ -5,8 +5,10 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 from torch.utils._pytree import tree_leaves
 
-from episodic import Batches, Episodes, Loader, apply_by_length
+import episodic
+from episodic import Batches, Episodes, Loader, apply_by_length, images
 from tests.helpers import load
+from tests.image_files import write_folders
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -54,9 +56,9 @@ def test_apply_by_length_on_the_device(episodes):
 
 def test_transforms_give_the_same_on_the_device(tmp_path):
     write_folders(tmp_path, "abc", 8, (16, 16, 3))
-    batches = episodic.Batches(episodic.load(tmp_path), batch_size=8, shuffle=True)
+    batches = Batches(episodic.load(tmp_path), batch_size=8, shuffle=True)
     steps = images.preprocessing(resize=20, crop=12, jitter=True, erase=True, mix=True)
-    loaders = (episodic.Loader(batches, transform=steps, device=d) for d in ("cpu", "cuda"))
+    loaders = (Loader(batches, transform=steps, device=d) for d in ("cpu", "cuda"))
     for here, there in zip(*loaders, strict=True):
         assert there.pixel_values.is_cuda
         assert torch.allclose(here.pixel_values, there.pixel_values.cpu(), atol=1e-4)
