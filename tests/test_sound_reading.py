@@ -4,15 +4,19 @@ import gzip
 import random
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from multiprocessing import get_context
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 import torch
 
 import episodic
 from episodic import audio, catalog
+from episodic.sequences import Vocabulary
 from tests.helpers import whole
 from tests.sound_files import (
     clip,
@@ -436,3 +440,22 @@ def test_sentiment(tmp_path):
         data.majority_baseline("test")
         == (test.labels == train.labels.bincount().argmax()).float().mean()
     )
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_refused_files_leave_no_descriptor_open(tmp_path):
+    write_sound(tmp_path / "a/good.wav", clip())
+    for number in range(100):
+        (tmp_path / f"a/{number}.wav").write_bytes(b"not sound")
+    before = psutil.Process().num_fds()
+    assert len(episodic.load(tmp_path, on_error="skip").rejected) == 100
+    assert psutil.Process().num_fds() < before + 50
+
+
+def test_processes_build_the_same_store(tmp_path):
+    write_librispeech(tmp_path, "train-clean-100", ["AB", "BA"])
+    encoder = audio.Mfcc(targets=Vocabulary())
+    alone = episodic.load(tmp_path, encoder=encoder).view.store.index["files"]
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        shared = episodic.load(tmp_path, encoder=encoder, executor=pool, rebuild=True)
+    assert shared.view.store.index["files"] == alone

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from episodic.errors import DataError, listed
+from episodic.errors import DataError, counted, listed
 from episodic.readers.delimited import table_in
 from episodic.readers.fields import Chosen, folded
 from episodic.readers.files import File
@@ -92,7 +92,7 @@ def _entries(
             if isinstance(cells, Unreadable):
                 raise ValueError(cells[0])
             if len(cells) < needed or any(map(str.strip, cells[len(fields) :])):
-                raise ValueError(f"it has {len(cells)} cells where the table has {len(fields)}")
+                raise ValueError(f"it has {counted(len(cells), 'cell')}, not {len(fields)}")
             "".join(cells).encode()  # Raises if it was read in the wrong encoding.
             said = {f: cell.strip() for f, cell in zip(fields, cells, strict=False) if f}
             if kind_of(name := said.pop("path", "").replace("\\", "/")) is None or "\0" in name:
