@@ -249,6 +249,13 @@ def test_a_bad_image_is_named(tmp_path, spoil, cause, ending):
     assert (len(corpus), [item.file for item in corpus.rejected]) == (3, [str(bad)])
 
 
+def test_a_zip_bomb_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a/0.png", bytes(65 * 2**20))
+    with pytest.raises(episodic.DataError, match=r"0.png: it expands more than 200 times"):
+        episodic.load(tmp_path / "a.zip")
+
+
 def write_each_kind(root):
     write_idx(root / "idx", "train", 3, side=4)
     write_idx(root / "gz", "train", 3, ending=".gz", side=4)

@@ -1,7 +1,5 @@
 """Open the standard image data sets, each with its published splits."""
 
-from pathlib import Path
-
 from episodic.catalog.registry import Download
 from episodic.encoders.pixels import Pixels
 from episodic.store.corpus import Corpus
@@ -41,7 +39,7 @@ def mnist(files: Download) -> Corpus:
 
 def whatever_is_there(files: Download, encoder: Pixels) -> Corpus:
     """Open class folders or any other format. Without both splits, divide it 80/20."""
-    if not Path(files.root).exists():
+    if not files.root.exists():
         raise files.missing("the data set")
     corpus = load(files.root, encoder=encoder)
     if "train" in corpus.splits and "test" not in corpus.splits and "val" in corpus.splits:

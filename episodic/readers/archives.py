@@ -11,6 +11,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from episodic.errors import DataError
 from episodic.names import SPLITS
+from episodic.readers.expansion import check_expansion
 from episodic.readers.listing import HIDDEN, STATUS, Folder, Status, status_of
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
@@ -60,8 +61,11 @@ def read_member(archive: str, path: str, status: Status) -> bytes:
     name = path[len(archive) + 1 :].replace(os.sep, "/")
     try:
         opened = _opened(archive, status[8:], os.getpid())
+        check_expansion(opened.members[name].file_size, opened.members[name].compress_size)
         with opened.turn:  # Python 3.12 lets threads move each other's place in the file.
             return opened.file.read(opened.members[name])
+    except DataError:
+        raise
     except (*_DAMAGE, KeyError) as error:
         raise DataError(f"it cannot be unzipped ({error}); copy the archive again") from None
 

@@ -12,11 +12,11 @@ import numpy as np
 from episodic.columns import Array
 from episodic.errors import DataError
 from episodic.names import split_in
+from episodic.readers.expansion import check_expansion
 from episodic.readers.files import File, Reader, ReadOptions, Row
 from episodic.readers.layout import PathFields
 from episodic.readers.listing import Folder
 from episodic.readers.media import Media, Notes
-from episodic.readers.streams import check_expansion
 
 _IDX = ("idx3-ubyte", "idx3-ubyte.gz")
 _CIFAR_10 = (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin")
@@ -59,7 +59,7 @@ def _idx_array(content: bytes, dimensions: int, file: File) -> Array:
         if len(header) < 4 + 4 * dimensions or header[:4] != bytes([0, 0, 8, dimensions]):
             raise DataError(f"it is not an IDX file of bytes in {dimensions} dimensions")
         shape = np.frombuffer(header[4:], ">u4").tolist()
-        check_expansion(size := prod(shape), file)
+        check_expansion(size := prod(shape), file.size)
         values = stream.read(size + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise DataError("its compressed data is damaged or cut short; copy it again") from None
@@ -89,7 +89,7 @@ def read_svhn(file: File, options: ReadOptions) -> Iterator[Row]:
         shapes = {name: (shape, kind) for name, shape, kind in whosmat(content)}
         if shapes["X"][0][:3] != (32, 32, 3) or shapes["X"][1] != "uint8":
             raise ValueError(f"X is {shapes['X']}")
-        check_expansion(prod(shapes["X"][0]) + prod(shapes["y"][0]), file)
+        check_expansion(prod(shapes["X"][0]) + prod(shapes["y"][0]), file.size)
         arrays = loadmat(content, variable_names=("X", "y"))
         images = np.moveaxis(arrays["X"].reshape(32, 32, 3, -1), 3, 0)
         labels = arrays["y"].ravel().astype(np.int64) % 10  # 10 stands for the digit 0.

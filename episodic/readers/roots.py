@@ -106,11 +106,8 @@ def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
 
 
 def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:
-    if not (
-        folders := listed_folders(
-            manifest.root.parent if manifest.root.is_file() else manifest.root, manifest.entries
-        )
-    ):
+    top = manifest.root.parent if manifest.root.is_file() else manifest.root
+    if not (folders := listed_folders(top, manifest.entries)):
         raise DataError(f"Found no samples at {str(manifest.root)!r}.")
     kind = kind_of(manifest.entries[0][0].name) or "text"
     layout = Layout.of(folders, kind, options.layout, split, alone=False)

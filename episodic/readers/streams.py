@@ -8,26 +8,11 @@ from functools import partial
 from typing import IO, Any
 
 from episodic.errors import DataError
+from episodic.readers.expansion import check_expansion, most_bytes
 from episodic.readers.files import File
 from episodic.readers.records import MAX_SAMPLE_BYTES, TOO_LARGE
 
 BYTE_ORDER_MARK = "\ufeff"
-
-# Real text shrinks 3 to 20 times. Small files may expand more.
-MAX_EXPANSION = 200
-FREE_EXPANSION_BYTES = 64 * 2**20
-
-
-def _most_bytes(file: File) -> int:
-    return max(MAX_EXPANSION * file.size, FREE_EXPANSION_BYTES)
-
-
-def check_expansion(size: int, file: File) -> None:
-    if size > _most_bytes(file):
-        raise DataError(
-            f"it expands more than {MAX_EXPANSION} times, which real data does not; "
-            "if it is sound, save it uncompressed"
-        )
 
 
 class _Gunzipped(gzip.GzipFile):
@@ -39,12 +24,12 @@ class _Gunzipped(gzip.GzipFile):
         super().__init__(fileobj=stream)
         self._file = file
         # A file that was cut short claims any size at all, so the claim is only a reason to look.
-        while claimed > _most_bytes(file) and self.read1(2**20):
+        while claimed > most_bytes(file.size) and self.read1(2**20):
             pass
         self.seek(0)
 
     def read1(self, size: int = -1) -> bytes:
-        check_expansion(self.tell(), self._file)
+        check_expansion(self.tell(), self._file.size)
         return super().read1(size)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from episodic.errors import DataError, listed, unknown
 from episodic.names import SPLITS
+from episodic.readers.expansion import check_expansion
 from episodic.readers.files import File, ReadOptions, Row
-from episodic.readers.streams import check_expansion
 from episodic.readers.tables import UNCOMPUTED, Cells, find_header, named_rows
 
 # A sheet is held as a full rectangle, so two cells far apart could ask for terabytes.
@@ -61,7 +61,7 @@ def _scan(content: BytesIO, file: File) -> set[tuple[int, int]]:
     """Refuse a workbook that is too large, and return where formulas have no value."""
     uncomputed = set()
     with zipfile.ZipFile(content) as archive:
-        check_expansion(sum(member.file_size for member in archive.infolist()), file)
+        check_expansion(sum(member.file_size for member in archive.infolist()), file.size)
         for member in archive.infolist():
             columns, rows, xml = {b"A"}, 0, archive.read(member)
             for cell in _CELL.finditer(xml):

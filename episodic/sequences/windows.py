@@ -60,7 +60,7 @@ class Windows(BatchSource):
         zero: float | None = None,
         pad_to: int = 1,
     ) -> None:
-        if not isinstance(source, BatchSource) or isinstance(source, Windows) or source.stackable:
+        if not isinstance(source, BatchSource) or source.stackable:
             raise EpisodicError(f"Windows needs batches of sequences, not {source!r:.80}.")
         self.source, self.split = source, source.split
         self.length = whole_number("length", length, least=1)
@@ -99,6 +99,9 @@ class Windows(BatchSource):
 
     def count_of(self, epoch: int) -> int:
         return int(self._rounds_of(epoch).starts[-1]) * self._ranks
+
+    def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
+        raise EpisodicError("Windows cannot be cut into windows again. Make them shorter instead.")
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
         rounds, (turn, rank) = self._rounds_of(epoch), divmod(indices.start, self._ranks)

@@ -28,9 +28,9 @@ class BatchSource(ABC):
     def count_of(self, epoch: int) -> int:
         """Return how many batches an epoch has. Epochs count from 0."""
 
+    @abstractmethod
     def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
         """Return the rows of each batch, and its steps unless all batches have as many."""
-        raise NotImplementedError
 
     def for_ranks(self, world_size: int) -> Self:
         """Return this source as so many ranks must see it, if batches carry on from each other."""

@@ -3,17 +3,14 @@
 import codecs
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from episodic.encoders.clips import Stored, Waveform
+from episodic.encoders.choosing import USUAL_LENGTH, Choice
 from episodic.encoders.contract import Encoder, Unfitted
-from episodic.encoders.extractors import Pretrained
-from episodic.encoders.pixels import Pixels
-from episodic.encoders.text import NoEncoder, TextEncoder
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
 from episodic.names import name_of
 from episodic.readers.fields import Chosen, check_mapping
@@ -27,14 +24,6 @@ from episodic.store.corpus import Corpus
 from episodic.store.format import Store, is_store
 from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
-
-USUAL_LENGTH = 128
-_PLAIN: dict[str, Callable[[], Any]] = {
-    "text": NoEncoder,
-    "images": Pixels,
-    "audio": Waveform,
-    "features": Stored,
-}
 
 
 def load(
@@ -82,16 +71,7 @@ def load(
     one_of("on_error", on_error, ("raise", "skip"))
     one_of("teacher_values", teacher_values, (None, "logits", "probabilities"))
     check_mapping(columns or {})
-    if tokenizer is not None and encoder is not None:
-        raise EpisodicError("Pass tokenizer= or encoder=, not both: a tokenizer is an encoder.")
-    if encoder is not None and max_length != USUAL_LENGTH:
-        raise EpisodicError("max_length goes with tokenizer=. An encoder has its own settings.")
-    if hasattr(encoder, "convert_ids_to_tokens"):
-        raise EpisodicError("Pass a tokenizer as tokenizer=, not as encoder=.")
-    if isinstance(encoder, type):
-        raise EpisodicError(f"{encoder.__name__} is a class. Make one: {encoder.__name__}().")
-    if hasattr(getattr(encoder, "feature_extractor", encoder), "sampling_rate"):
-        encoder = Pretrained(encoder)
+    choice = Choice(tokenizer, encoder, max_length)
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
@@ -107,18 +87,12 @@ def load(
     cache = cache_folder(cache_dir)
 
     with TemporaryDirectory(prefix="episodic-") as scratch:
-        wanted = getattr(encoder, "reads", None) if tokenizer is None else "text"
-        roots = take_stock(data, reading, wanted, Path(scratch))
+        roots = take_stock(data, reading, choice.reads, Path(scratch))
         _refuse_cache_within(roots, cache)
         kind = roots[0].layout.kind
-        if wanted not in (None, kind):
-            given = f"{type(encoder).__name__} reads" if tokenizer is None else "tokenizers read"
-            raise EpisodicError(f"The data holds {kind}, and {given} only {wanted}.")
-        if kind != "text" and max_length != USUAL_LENGTH:
-            raise EpisodicError(f"max_length counts tokens, and the data holds {kind}.")
-        if encoder is None:
-            encoder = _PLAIN[kind]() if tokenizer is None else TextEncoder(tokenizer, max_length)
-        recipe = Recipe(reading=reading, teacher=teacher, encoder=encoder, on_error=on_error)
+        recipe = Recipe(
+            reading=reading, teacher=teacher, encoder=choice.encoder_for(kind), on_error=on_error
+        )
         origins = [(printable(root.origin), root.layout.split, root.variant) for root in roots]
         shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
 

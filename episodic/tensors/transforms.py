@@ -95,6 +95,8 @@ def transformed(
     batch: Any, steps: Sequence[Transform], items: Callable[[], Words], augment: bool
 ) -> Any:
     """Return samples, an episode or a batch of episodes after `steps`, given each item's stream."""
+    if not steps:
+        return batch
     if isinstance(batch, Samples):
         return _apply(batch, steps, _row_streams(items, 0, len(batch)), augment, False)
 
