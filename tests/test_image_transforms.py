@@ -223,6 +223,13 @@ def test_smoothing_methods_and_beta(corpus):
     assert stats.kstest(weights, "beta", (0.8, 0.8)).pvalue > 0.001
 
 
+def test_filler_is_never_mixed_in(corpus):
+    with pytest.raises(episodic.EpisodicError, match="drop_last"):
+        episodic.Loader(
+            episodic.Batches(corpus, "train", batch_size=5, pad_last=True), transform=images.Mixup()
+        )
+
+
 def loader(corpus, split="train", seed=0, **options):
     batches = episodic.Batches(corpus, split, batch_size=5, shuffle=True, seed=seed)
     return episodic.Loader(batches, transform=[EVERYTHING, images.Mixup()], **options)

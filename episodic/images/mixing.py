@@ -34,6 +34,8 @@ class Mixup:
     smoothing: float = 0.0
     beta: bool = False
 
+    mixes_rows = True
+
     def __post_init__(self) -> None:
         share("probability", self.probability)
         share("smoothing", self.smoothing)

@@ -7,6 +7,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import IGNORED
+from episodic.errors import EpisodicError
 from episodic.names import UNSPLIT
 from episodic.rng import Ints, Words
 from episodic.sources.passes import BatchSource
@@ -40,6 +41,11 @@ class Transformed(BatchSource):
         self.is_training: bool = getattr(source, "is_training", True)
         self.drop_last = getattr(source, "drop_last", False)
         self.augment: bool = self.is_training if augment is None else augment
+        is_mixing = self.augment and any(getattr(step, "mixes_rows", False) for step in self.steps)
+        if is_mixing and getattr(source, "pad_last", False):
+            raise EpisodicError(
+                "Filler rows would be mixed into real ones. Train with drop_last=True."
+            )
 
     def __repr__(self) -> str:
         return f"<{repr(self.source)[1:-1]}, through {', '.join(map(stable_name, self.steps))}>"
