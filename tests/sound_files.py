@@ -57,3 +57,7 @@ def write_manifest(root, name, rows, width=2):
         )
         lines.append(",".join(map(str, [number, f"{name}/{file}.npy", *cells.values()])))
     (root / f"{name}.csv").write_text("\n".join(lines) + "\n")
+
+
+def groups(corpus, samples):
+    return set(corpus.view.store.strings("group_name", samples.sample_ids.numpy()))

@@ -52,13 +52,22 @@ def on_some(pixels: Tensor, chosen: Array, change: Callable[[Tensor, Ints], Tens
 
 
 def boxes(key: Key, pixels: Tensor, heights: Ints, widths: Ints) -> Array:
-    """Return `[n, 1, height, width]` flags that mark a box of each size, placed at random."""
+    """Return `boxes_at` random places, for boxes that lie wholly inside."""
+    tops = key.integers("top", pixels.shape[2] - heights + 1)
+    lefts = key.integers("left", pixels.shape[3] - widths + 1)
+    return boxes_at(pixels, tops, lefts, heights, widths)
 
-    def span(name: str, side: int, sizes: Ints) -> Array:
-        places = np.arange(side) - key.integers(name, side - sizes + 1)[:, None]
-        return (places >= 0) & (places < sizes[:, None])
 
-    rows, columns = span("top", pixels.shape[2], heights), span("left", pixels.shape[3], widths)
+def boxes_at(
+    pixels: Tensor, tops: Ints, lefts: Ints, heights: int | Ints, widths: int | Ints
+) -> Array:
+    """Return `[n, 1, height, width]` flags that mark a box in each image."""
+
+    def span(side: int, starts: Ints, sizes: int | Ints) -> Array:
+        places = np.arange(side)
+        return (places >= starts[:, None]) & (places < (starts + sizes)[:, None])
+
+    rows, columns = span(pixels.shape[2], tops, heights), span(pixels.shape[3], lefts, widths)
     return rows[:, None, :, None] & columns[:, None, None, :]
 
 

@@ -17,6 +17,7 @@ from episodic.images.base import (
     beside,
     box_sizes,
     boxes,
+    boxes_at,
     check_ranges,
     on_some,
     per_image,
@@ -172,11 +173,7 @@ class Cutout(ImageTransform):
     size: int = 16
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
-        def span(name: str, side: int) -> Array:
-            places = np.arange(side) - key.integers(name, side)[:, None] + self.size // 2
-            return (places >= 0) & (places < self.size)
-
-        rows, columns = span("top", pixels.shape[2]), span("left", pixels.shape[3])
-        return pixels.masked_fill(
-            beside(pixels, rows[:, None, :, None] & columns[:, None, None]), 0
-        )
+        tops = key.integers("top", pixels.shape[2]) - self.size // 2
+        lefts = key.integers("left", pixels.shape[3]) - self.size // 2
+        holes = boxes_at(pixels, tops, lefts, self.size, self.size)
+        return pixels.masked_fill(beside(pixels, holes), 0)
