@@ -254,6 +254,7 @@ def predict(batch):
 flip = images.RandomFlip()
 score = continual.accuracy(predict, stage, batch_size=3, distributed=True, transform=flip)
 json.dump([score, sizes], open(f"{tmp_path}/{{torch.distributed.get_rank()}}.json", "w"))
+torch.distributed.destroy_process_group()  # Or gloo's threads can abort the exit.
 """)
     run(*TORCHRUN, 2, script)
     test = whole(digits, "test")
