@@ -39,9 +39,9 @@ class Spelt(Task):
         return {"input_values": Ragged(inputs, lengths), "labels": Ragged(targets, lengths)}
 
 
-def _octal_digits(random: Words, places: Ints) -> Array:
+def _octal_digits(random: Array, places: Array) -> Array:
     """Return three bits of each word, which choose among eight letters or digits."""
-    return (random.view(np.int64) >> 3 * places & 7).astype(np.int8)
+    return (random.view(f"i{random.itemsize}") >> 3 * places & 7).astype(np.int8)
 
 
 @dataclass(frozen=True)
@@ -130,15 +130,17 @@ class Xml(Spelt):
     def make(self, dice: Dice) -> Values:
         owners, names, closes = self._tags(dice)
         is_first = np.r_[True, owners[1:] != owners[:-1]]
-        letters = Slots.of(1 + rng.below(names >> np.uint64(32), np.array(9)))
-        sizes = is_first + 2 + closes + letters.counts
-        ends = sizes.cumsum()
+        letters = 1 + rng.below(names >> np.uint64(32), np.array(9))
+        # Every tag in full, with -1 where it has less. Those are then taken out.
+        full = np.empty((13, len(names)), np.int8)
         opening, closing, slash, a = self.codes("<>/a")
-        symbols = np.zeros(ends[-1], np.int8)
-        symbols[ends - sizes + is_first], symbols[ends - 1] = opening, closing
-        symbols[(ends - letters.counts - 2)[closes]] = slash
-        places = (ends - letters.counts - 1)[letters.owner] + letters.rank
-        symbols[places] = a + _octal_digits(names[letters.owner], letters.rank)
+        full[0], full[1], full[12] = np.where(is_first, BLANK, -1), opening, closing
+        full[2], places = np.where(closes, slash, -1), np.arange(9, dtype=np.int32)[:, None]
+        full[3:12] = a + _octal_digits(names.astype(np.int32), places)
+        full[3:12] |= -(places >= letters).view(np.int8)
+        symbols = (flat := full.T.ravel()).compress(flat >= 0)
+        sizes = is_first + 2 + closes + letters
+        ends = sizes.cumsum()
         is_known = closes.repeat(sizes) & (symbols != opening)
         targets = np.roll(symbols, -1) * is_known
         targets[ends - 1] = targets[(ends - sizes)[is_first]] = opening
@@ -148,22 +150,24 @@ class Xml(Spelt):
         """Return each tag's sequence, the word that spells its name, and whether it closes."""
         choices, spellings = dice.named("choices"), dice.named("names")
         live = np.arange(len(choices))
-        stacks = np.zeros((len(live), self.depth), np.uint64)
+        # For each open tag, the turn in which it was opened.
+        stacks = np.zeros(len(live) * self.depth, np.int64)
         depths, tags = np.zeros_like(live), []
-        for number in count():
-            if not len(live):
+        for turn in count():
+            chance = rng.unit(rng.words(choices.take(live), np.array([turn])))
+            goes_on = np.flatnonzero((depths > 0) | (chance >= 0.8 * (turn > 0)))
+            if not len(goes_on):
                 break
-            turn = np.array([number])
-            chance = rng.unit(rng.words(choices[live], turn))
-            goes_on = (depths > 0) | (chance >= 0.8) | (number == 0)
             live, depths, chance = live[goes_on], depths[goes_on], chance[goes_on]
-            opens = (depths == 0) | ((chance < 0.4) & (depths < self.depth))
-            stacks[live[opens], depths[opens]] = rng.words(spellings[live[opens]], turn)
-            tags.append((live, stacks[live, depths - ~opens], ~opens))
-            depths = depths + 2 * opens - 1
-        owners, names, closes = map(np.concatenate, zip(*tags, strict=True))
+            closes = (depths > 0) & ((chance >= 0.4) | (depths == self.depth))
+            places = live * self.depth + depths - closes
+            stacks[places] = opened = np.where(closes, stacks.take(places), turn)
+            tags.append((live, opened, closes))
+            depths += 1 - 2 * closes
+        owners, opened, closes = map(np.concatenate, zip(*tags, strict=True))
         order = owners.astype(np.min_scalar_type(len(choices))).argsort(kind="stable")
-        return owners[order], names[order], closes[order]
+        owners, opened, closes = (own.take(order) for own in (owners, opened, closes))
+        return owners, rng.words(spellings.take(owners), opened), closes
 
 
 @dataclass(frozen=True)
