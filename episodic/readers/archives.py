@@ -81,6 +81,10 @@ def _opened(path: str, stamp: bytes, process: int) -> _Archive:
     )
 
 
+def close_archives() -> None:
+    _opened.cache_clear()
+
+
 def refuse_unread_archives(
     everything: list[Folder], read: list[Folder], endings: tuple[str, ...]
 ) -> None:

@@ -86,6 +86,8 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     """Yield a file's rows. Whatever stops the reader becomes a last, bad row."""
     line = 0
     try:
+        if not file.size and file.notes and "problem" in file.notes[0]:
+            raise DataError(file.notes[0]["problem"])
         for row in reader_for(file)(file, options):
             line = row[0]
             yield row

@@ -21,7 +21,7 @@ PATH_COLUMNS = ("file_path", "file_name", "path", "file")
 # From a column's folded name to our field.
 FIELDS = {
     **dict.fromkeys(map(folded, PATH_COLUMNS), "path"),
-    **dict.fromkeys(("label", "class", "category"), "label"),
+    **dict.fromkeys(("label", "labels", "class", "category"), "label"),
     **dict.fromkeys(("group", "speaker", "speakerid", "recording"), "group"),
     **dict.fromkeys(("text", "transcript", "transcription", "sentence"), "text"),
     **{name: name for name in ("split", "language", "length", "score", "start", "end")},
@@ -60,24 +60,26 @@ def manifest_entries(
         for line, cells in read()
         if line > header.line and cells != header.names and any(map(str.strip, cells))
     )
-    entries = list(_entries(path, _fields(path, header.names, columns or {}), rows))
+    entries = list(
+        _entries(path, fields_of_columns(repr(str(path)), header.names, columns or {}), rows)
+    )
     return _settled(entries) if entries and kind_of(entries[0][0].name) != "text" else None
 
 
-def _fields(path: Path, names: list[str], columns: Chosen) -> list[str | None]:
-    """Return the field of each column."""
+def fields_of_columns(table: str, names: list[str], columns: Chosen) -> list[str | None]:
+    """Return the field of each column. `table` says where they are, for messages."""
     meanings = {name: field for name, field in FIELDS.items() if field not in columns}
     for field, column in columns.items():
         if column is not None and folded(str(column)) not in map(folded, names):
-            raise DataError(f"{str(path)!r} has no column {column!r}, only {listed(names)}.")
+            raise DataError(f"There is no column {column!r} in {table}, only {listed(names)}.")
         meanings |= {} if column is None else {folded(str(column)): field}
     fields = [meanings.get(folded(name)) for name in names]
     if twice := [n for n, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
-        raise DataError(f"{str(path)!r} has the columns {listed(twice)} for one field. Keep one.")
+        raise DataError(f"The columns {listed(twice)} of {table} are for one field. Keep one.")
     others = [n for n, f in zip(names, fields, strict=True) if not f and n.strip()]
     if others and not {"label", "text", "score"} & {*fields, *columns}:
         raise DataError(
-            f"{str(path)!r} has no label among the columns {listed(names)}. Name the right one "
+            f"There is no label among the columns {listed(names)} of {table}. Name the right one "
             "with columns={'label': ...}, or pass columns={'label': None} for unlabelled data."
         )
     return fields

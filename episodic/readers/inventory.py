@@ -9,10 +9,10 @@ import numpy as np
 import xxhash
 
 from episodic.readers.files import File
+from episodic.readers.memory import IN_MEMORY
+from episodic.readers.records import place
 from episodic.readers.roots import Root
 from episodic.rng import Words, key, words
-
-IN_MEMORY = "the samples passed in"
 
 
 class Inventory:
@@ -34,7 +34,7 @@ class Inventory:
         root, folder = self._folders[bisect_right(self._starts, number) - 1]
         name = self._names[number]
         path = folder.path + os.sep + name
-        encoding, shown = ("utf-8", IN_MEMORY) if root.in_memory else (self._encoding, path)
+        encoding, shown = ("utf-8", _passed(name)) if root.in_memory else (self._encoding, path)
         listed = folder.parts, name, self._sizes[number], folder.files[name], root.layout
         notes = folder.notes.get(name, ())
         return File(number, path, *listed, encoding, shown, folder.archive, notes)
@@ -43,7 +43,7 @@ class Inventory:
         paths: list[str] = []
         for root, folder in self._folders:
             prefix = "/".join((*folder.parts, ""))
-            paths += [IN_MEMORY] if root.in_memory else [prefix + name for name in folder.files]
+            paths += [_passed(n) if root.in_memory else prefix + n for n in folder.files]
         return paths
 
     def stamps(self) -> Words:
@@ -70,3 +70,8 @@ class Inventory:
         changed = self._statuses[:, 2]
         tick = 0.02 if (changed % 10**9).any() else 2.0
         time.sleep(min(max(changed.max() / 1e9 + tick - time.time(), 0), tick))
+
+
+def _passed(name: str) -> str:
+    """Texts are all in one file, and each image or clip is named by its row."""
+    return IN_MEMORY if name.endswith(".jsonl") else place(IN_MEMORY, int(name.partition(".")[0]))

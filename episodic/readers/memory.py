@@ -14,6 +14,8 @@ import xxhash
 from episodic.errors import DataError, listed
 from episodic.readers.arrow import BATCH_ROWS, with_class_names
 
+IN_MEMORY = "the samples passed in"
+
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
 
 
@@ -48,7 +50,7 @@ def spool(rows: Iterable[Any], path: Path) -> str:
     with path.open("wb") as stream:
         for number, row in enumerate(rows, 1):
             try:
-                line = orjson.dumps(row, default=_plain, option=_OPTIONS)
+                line = orjson.dumps(row, default=_for_json, option=_OPTIONS)
             except orjson.JSONEncodeError as error:
                 raise DataError(
                     f"Sample {number} of those passed in cannot be read: {error}. "
@@ -59,10 +61,15 @@ def spool(rows: Iterable[Any], path: Path) -> str:
     return digest.hexdigest()
 
 
-def _plain(value: Any) -> object:
+def plain(value: Any) -> object:
+    """Return a value of NumPy, torch or pandas as a built-in one."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _for_json(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
     # A column that we do not use may hold anything. In one that we do, this gets an error.
-    return None if type(value).__name__ in ("NAType", "NaTType") else {type(value).__name__: None}
+    return {type(value).__name__: None} if (built_in := plain(value)) is value else built_in

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.manifests import Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
+from episodic.readers.memory_media import KINDS, media_column, spool_media
 from episodic.readers.side_files import listed_entries, refuse_unread_lists
 from episodic.readers.speech_corpora import described
 
@@ -79,7 +81,7 @@ def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path
                     Path(part).expanduser().absolute(), split, options, kind, len(parts) > 1
                 )
             else:
-                roots.append(_in_memory(part, split, scratch / f"{len(roots)}.jsonl"))
+                roots.append(_in_memory(part, split, options, kind, scratch / str(len(roots))))
     if not roots:
         raise DataError("The data holds no samples: the mapping has no splits.")
     if len(kinds := sorted({root.layout.kind for root in roots})) > 1:
@@ -91,7 +93,9 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
+def _in_memory(
+    samples: Any, split: str | None, options: ReadOptions, preferred: str | None, copy: Path
+) -> Root:
     if not isinstance(samples := as_rows(samples), Iterable) or isinstance(
         samples, Mapping | bytes
     ):
@@ -99,10 +103,17 @@ def _in_memory(samples: Any, split: str | None, copy: Path) -> Root:
             f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
             "a data frame, or a mapping from splits to either."
         )
+    first = [*islice(rows := iter(samples), 1)]
+    column = media_column(first[0]) if first and preferred != "text" else None
     with explaining_disk_errors(copy.parent):
-        digest = spool(samples, copy)
-    folders = list_folders(copy)
-    return Root(digest, True, folders, Layout.of(folders, "text", None, split, alone=True))
+        if column:
+            kind = KINDS[folded(column)]
+            digest, folder = spool_media(chain(first, rows), column, options.columns, copy)
+            folders = [folder]
+        else:
+            kind, digest = "text", spool(chain(first, rows), copy := copy.with_suffix(".jsonl"))
+            folders = list_folders(copy)
+    return Root(digest, True, folders, Layout.of(folders, kind, None, split, alone=True))
 
 
 def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from episodic.encoders.choosing import USUAL_LENGTH, Choice
 from episodic.encoders.contract import Encoder, Unfitted
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
 from episodic.names import name_of
+from episodic.readers.archives import close_archives
 from episodic.readers.fields import Chosen, check_mapping
 from episodic.readers.files import ReadOptions
 from episodic.readers.inventory import Inventory
@@ -86,7 +88,8 @@ def load(
     teacher = TeacherOptions(classes=_class_lists(teacher_classes or {}), values=teacher_values)
     cache = cache_folder(cache_dir)
 
-    with TemporaryDirectory(prefix="episodic-") as scratch:
+    with TemporaryDirectory(prefix="episodic-") as scratch, ExitStack() as leaving:
+        leaving.callback(close_archives)
         roots = take_stock(data, reading, choice.reads, Path(scratch))
         _refuse_cache_within(roots, cache)
         kind = roots[0].layout.kind

@@ -1,0 +1,122 @@
+"""Images and sound that are Python objects give what their files would."""
+
+import datasets
+import numpy as np
+import pandas
+import pytest
+import torch
+from PIL import Image
+
+import episodic
+from episodic import audio
+from tests.helpers import tokenizer, whole
+from tests.image_files import noise, served, write_folders, write_image
+from tests.sound_files import clip, write_sound
+
+FORMS = {
+    "path": lambda path: path,
+    "bytes": lambda path: path.read_bytes(),
+    "pillow": Image.open,
+    "array": lambda path: np.asarray(Image.open(path)),
+    "tensor": lambda path: torch.tensor(np.asarray(Image.open(path))),
+}
+
+
+def first_episode(corpus):
+    episode = episodic.Episodes(corpus, ways=2, shots=1, queries=2)[0]
+    return episode.classes, episode.query.pixel_values.tolist()
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", [(4, 5, 3), (4, 5)])
+def test_images_in_any_form_give_the_episodes_of_their_files(tmp_path, form, shape):
+    pixels = write_folders(tmp_path, "abc", 3, shape)
+    paths = sorted(tmp_path.rglob("*.png"))
+    corpus = episodic.load({"Image": FORMS[form](p), "label": p.parent.name} for p in paths)
+    assert np.array_equal(whole(corpus).pixel_values, served(pixels.reshape(9, 4, 5, -1)))
+    assert first_episode(corpus) == first_episode(episodic.load(tmp_path))
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "LA", "RGBA", "CMYK", "I;16"])
+def test_a_pillow_image_is_decoded_as_its_file_is(tmp_path, mode):
+    picture = Image.fromarray(noise(4, 5, 4))
+    picture = Image.fromarray(noise(4, 10).view("<u2")) if mode == "I;16" else picture.convert(mode)
+    (turned := Image.Exif())[0x0112] = 6
+    path = write_image(tmp_path / f"a/1.{'jpg' if mode == 'CMYK' else 'png'}", picture, exif=turned)
+    expected = whole(episodic.load(tmp_path)).pixel_values
+    assert expected.shape[2:] == (5, 4)
+    assert torch.equal(whole(episodic.load([{"image": Image.open(path)}])).pixel_values, expected)
+
+
+def test_a_datasets_object_with_class_names_and_splits():
+    pixels = noise(4, 2, 2, 3)
+    features = datasets.Features(
+        img=datasets.Image(),
+        fine=datasets.ClassLabel(names=["cat", "dog"]),
+        coarse=datasets.Value("int8"),
+    )
+    columns = {"img": [*map(Image.fromarray, pixels)], "fine": [1, 0, 1, -1], "coarse": [0] * 4}
+    table = datasets.Dataset.from_dict(columns, features)
+    splits = datasets.DatasetDict(train=table.select(range(3)), validation=table.select([3]))
+    with pytest.raises(episodic.DataError, match="no label among the columns 'fine', 'coarse'"):
+        episodic.load(splits)
+    corpus = episodic.load(splits, columns={"label": "fine"})
+    assert corpus.class_sizes("train") == {"cat": 1, "dog": 2}
+    assert np.array_equal(whole(corpus, "train").pixel_values, served(pixels[:3]))
+    assert whole(corpus, "val").labels.tolist() == [-100]
+
+
+def test_clips_with_their_transcripts_and_speakers(tmp_path):
+    waves = [clip(1600), clip(800, 1)]
+    stored = {"bytes": write_sound(tmp_path / "1.flac", waves[1]).read_bytes(), "path": "1.flac"}
+    frame = pandas.DataFrame(
+        {
+            "file": ["0.flac", "1.flac"],
+            "audio": [{"array": waves[0].astype(float), "sampling_rate": 16_000}, stored],
+            "text": ["AB", "B"],
+            "speaker_id": [7, 8],
+        }
+    )
+    corpus = episodic.load(frame, encoder=audio.Waveform(targets=audio.Characters(["A", "B"])))
+    assert np.array_equal(whole(corpus).input_values, [waves[0], np.pad(waves[1], (0, 800))])
+    assert whole(corpus).labels.tolist() == [[0, 1], [1, -100]]
+    assert corpus.select(group=8).sample_ids().tolist() == [1]
+
+
+def test_the_store_is_reused_until_a_sample_or_a_label_changes():
+    def path(seed, label):
+        wave = {"array": clip(seed=seed), "sampling_rate": 8000}
+        return episodic.load([{"audio": wave, "label": label}]).path
+
+    assert path(0, "a") == path(0, "a")
+    assert len({path(0, "a"), path(1, "a"), path(0, "b")}) == 3
+
+
+def test_with_a_tokenizer_the_texts_are_the_samples():
+    corpus = episodic.load([{"text": "a cat", "image": noise(2, 2), "label": 0}], tokenizer())
+    assert "input_ids" in whole(corpus).inputs
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"image": noise(3, 8, 8)}, r"uint8 \[3, 8, 8\]"),
+        ({"image": np.zeros((2, 2))}, "float64"),
+        ({"image": None}, "None in place of a sample"),
+        ({"image": b"not a picture"}, "not an image"),
+        ({"audio": clip()}, "sampling_rate"),
+        ({"audio": {"array": np.zeros((2, 9)), "sampling_rate": 8000}}, "one channel"),
+    ],
+)
+def test_a_bad_sample_is_named_by_its_row(row, cause):
+    good = {"image": noise(2, 2), "audio": {"array": clip(), "sampling_rate": 8000}}
+    rows = [{name: good[name] for name in row}, row]
+    with pytest.raises(episodic.DataError, match=f"passed in, row 2: .*{cause}"):
+        episodic.load(rows)
+    with pytest.warns(UserWarning, match="Left out 1 bad sample"):
+        assert len(episodic.load(rows, on_error="skip")) == 1
+
+
+def test_images_have_no_lengths():
+    with pytest.raises(episodic.EpisodicError, match="Only sequences have lengths"):
+        _ = whole(episodic.load([{"image": noise(2, 2)}])).lengths
