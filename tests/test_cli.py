@@ -43,6 +43,12 @@ def test_show_prints_the_episode_that_python_gives(command, demo_tree):
     assert places == sorted(places)
 
 
+def test_ways_may_be_all(command, tmp_path):
+    data = write_jsonl(tmp_path / "a.jsonl", rows([2] * 7))
+    assert "7 ways" in command("show", data, "--ways", "all")
+    assert "give a number, or all" in command("show", data, "--ways", "many", status=2)
+
+
 def test_markup_and_escapes_stay_text(command, tmp_path):
     samples = [{"text": f"[bold]{n}[/x] \x1b[2J", "label": f"[red]\x1b{n % 2}"} for n in range(4)]
     printed = command("show", write_jsonl(tmp_path / "a.jsonl", samples))

@@ -235,6 +235,7 @@ def test_the_command_scores_drawn_and_frozen_episodes_alike(
     )
     first, _, second, _ = json.loads(command("evaluate", demo_tree, *both, "--json"))
     assert first["accuracy"] == expected.accuracy != second["accuracy"]
+    assert Report.from_dict(first).scores == expected.scores
     difference = second["accuracy"] - first["accuracy"]
     assert second["less_first_model"]["difference"] == pytest.approx(difference)
     assert f"{100 * difference:.2f} ±" in command("evaluate", demo_tree, *both).split("Paired")[1]

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 import episodic
-from episodic.cli.options import Opener, with_corpus
+from episodic.cli.options import Opener, Ways, chosen_ways, with_corpus
 from episodic.errors import EpisodicError, counted, printable
 
 if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
 
 Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
-Ways = Annotated[int | None, Option(help="The default is 5, or all if fewer.")]
 Queries = Annotated[int, Option(help="Query samples per class.")]
 Count = Annotated[int, Option("--episodes", min=1, help="How many episodes.")]
 Seed = Annotated[int, Option(help="Chooses the episodes.")]
@@ -164,9 +163,5 @@ def _parts(corpus: "Corpus", split: str | None, files: list[Path]) -> list["Corp
     return [corpus.select(split=_split(corpus, split))]
 
 
-def _episodes(corpus: "Corpus", ways: int | None, options: dict[str, Any]) -> "episodic.Episodes":
-    from episodic.store.defaults import usual_ways
-
-    return episodic.Episodes(
-        corpus, ways=usual_ways(corpus, None) if ways is None else ways, **options
-    )
+def _episodes(corpus: "Corpus", ways: str | None, options: dict[str, Any]) -> "episodic.Episodes":
+    return episodic.Episodes(corpus, ways=chosen_ways(ways, corpus, None), **options)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import episodic
-from episodic.cli.options import Opener, with_corpus
+from episodic.cli.options import Opener, Ways, chosen_ways, with_corpus
 from episodic.errors import counted, printable
 
 
@@ -40,7 +40,7 @@ def show(
     opened: Opener,
     index: Annotated[int, Option("--index", "-i", min=0, max=2**61, help="Which episode.")] = 0,
     split: Annotated[str | None, Option(help="The default is train, or the only one.")] = None,
-    ways: Annotated[int | None, Option(help="The default is 5, or all if fewer.")] = None,
+    ways: Ways = None,
     shots: Annotated[int, Option(help="Support samples per class.")] = 1,
     queries: Annotated[int, Option(help="Query samples per class.")] = 1,
     seed: Annotated[int, Option(help="Chooses the stream.")] = 0,
@@ -48,14 +48,14 @@ def show(
 ) -> None:
     """Show one episode as a table: the same one that Episodes gives with these settings."""
     from episodic.cli.tables import print_episode
-    from episodic.store.defaults import usual_split, usual_ways
+    from episodic.store.defaults import usual_split
 
     corpus = opened()
     split = split or usual_split(corpus)
     episodes = episodic.Episodes(
         corpus,
         split,
-        ways=usual_ways(corpus, split) if ways is None else ways,
+        ways=chosen_ways(ways, corpus, split),
         shots=shots,
         queries=queries,
         seed=seed,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
 
 Opener = partial["Corpus"]
+Ways = Annotated[
+    str | None,
+    Option(metavar="N|all", help="Classes per episode. The default is 5, or all if fewer."),
+]
 
 
 def open_corpus(
@@ -85,6 +89,16 @@ def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run
+
+
+def chosen_ways(ways: str | None, corpus: "Corpus", split: str | None) -> int | Literal["all"]:
+    from episodic.store.defaults import usual_ways
+
+    if ways is None:
+        return usual_ways(corpus, split)
+    if not ways.isdecimal() and ways.lower() != "all":
+        raise BadParameter("give a number, or all.", param_hint="--ways")
+    return int(ways) if ways.isdecimal() else "all"
 
 
 def _pairs(option: str, items: list[str] | None) -> dict[str, str]:

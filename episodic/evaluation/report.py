@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -93,18 +94,23 @@ class Report:
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         """Read what `save` wrote, to compare it with another report."""
         try:
-            saved = orjson.loads(Path(path).read_bytes())
+            return cls.from_dict(orjson.loads(Path(path).read_bytes()))
+        except (OSError, ValueError) as error:
+            raise DataError(f"Cannot read a report from {os.fspath(path)!r}: {error}") from error
+
+    @classmethod
+    def from_dict(cls, saved: Any) -> "Report":
+        """Undo `to_dict`. Each item of the list that `episodic evaluate --json` prints is such."""
+        if isinstance(saved, list):
+            raise DataError("This is a list of reports. Give each to Report.from_dict.")
+        with suppress(ValueError, LookupError, TypeError, ZeroDivisionError):
             report = cls(**{each.name: saved[each.name] for each in fields(cls)})
-            if saved["format"] != FORMAT_VERSION or (report.digest, report.accuracy) != (
-                saved["digest"],
-                saved["accuracy"],
-            ):
-                raise ValueError("it was edited, or is of a later format")
-        except (OSError, ValueError, LookupError, TypeError, ZeroDivisionError) as error:
-            raise DataError(
-                f"{os.fspath(path)!r} is not a report that save wrote: {error}"
-            ) from error
-        return report
+            checked = saved["format"], saved["digest"], saved["accuracy"]
+            if checked == (FORMAT_VERSION, report.digest, report.accuracy):
+                return report
+        raise DataError(
+            "This is not a report that save wrote: it was edited, or has a later format."
+        )
 
     @classmethod
     def joined(cls, reports: Sequence["Report"]) -> "Report":
