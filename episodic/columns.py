@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 LABELS = "labels"  # A column of this name gives plain batches their labels.
+MASK = "attention_mask"
 IGNORED = -100  # The label that cross-entropy leaves out.
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import xxhash
 
 from episodic import rng
-from episodic.errors import EpisodicError
+from episodic.errors import EpisodicError, listed
 from episodic.names import is_held_out
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
-from episodic.store.corpus import Corpus
+from episodic.store.corpus import Corpus, ids_below
 from episodic.store.format import Store
 from episodic.store.in_memory import Table
 from episodic.store.labels import Labels
@@ -69,10 +69,10 @@ class Items(ABC):
         return {**vars(self), "_gathers": {}}
 
     def checked_ids(self, sample_ids: Any) -> Ints:
-        ids = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
-        if ids.ndim != 1 or not np.isin(ids, self.ids).all():
-            raise EpisodicError(f"sample_ids must be a list of ids from 0 to {self.ids[-1]}.")
-        return ids.astype(np.int64)
+        ids = ids_below(self.ids[-1] + 1, sample_ids)
+        if absent := ids[~np.isin(ids, self.ids)].tolist():
+            raise EpisodicError(f"The samples {listed(absent)} are not in split {self.split!r}.")
+        return ids
 
 
 class CorpusItems(Items):

@@ -113,13 +113,7 @@ class Corpus:
 
     def checked_ids(self, sample_ids: Any) -> Ints:
         """Return `sample_ids` as an array, or refuse them."""
-        rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
-        if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
-            raise EpisodicError("sample_ids must be a flat sequence of integers, such as [3, 4].")
-        size = self.view.store.size
-        if wrong := rows[(rows < 0) | (rows >= size)].tolist():
-            raise EpisodicError(f"Sample ids run from 0 to {size - 1}, unlike {listed(wrong)}.")
-        return rows.astype(np.int64)
+        return ids_below(self.view.store.size, sample_ids)
 
     def own_ids(self, sample_ids: Any) -> Ints:
         """Return the same, but refuse samples of the store that this corpus does not show."""
@@ -216,6 +210,16 @@ def _names(by: str, share: Any) -> list[str]:
             raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
         share = [line for line in lines if line.strip()]
     return names_in(by, share)
+
+
+def ids_below(size: int, sample_ids: Any) -> Ints:
+    """Return `sample_ids` as an array, or refuse them."""
+    rows = np.array(sample_ids.tolist() if hasattr(sample_ids, "tolist") else sample_ids)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise EpisodicError("sample_ids must be a flat sequence of integers, such as [3, 4].")
+    if wrong := rows[(rows < 0) | (rows >= size)].tolist():
+        raise EpisodicError(f"Sample ids run from 0 to {size - 1}, unlike {listed(wrong)}.")
+    return rows.astype(np.int64)
 
 
 def checked_corpus(value: object, user: str, kind: str | None = None) -> Corpus:

@@ -13,6 +13,8 @@ from episodic.rng import Ints
 from episodic.store.mapped import file_entry
 
 COPY_BYTES = 2**22
+# The disk gets each stretch of this size while the workers encode, instead of all at the end.
+SYNC_BYTES = 2**24
 
 
 def sealed(path: Path) -> dict[str, object]:
@@ -29,12 +31,15 @@ class Draft:
         self.path, self._dtype, self._shape, self._rows = path, np.dtype(dtype), shape, 0
         with path.open("wb") as stream:
             self._write_header(stream)
-            self._start = stream.tell()
+            self._start = self._synced = stream.tell()
 
     def append(self, values: Array) -> None:
         if len(values):
             with self.path.open("ab") as stream:
                 stream.write(np.ascontiguousarray(values, self._dtype).data)
+                if stream.tell() > self._synced + SYNC_BYTES:
+                    os.fsync(stream.fileno())
+                    self._synced = stream.tell()
             self._rows += len(values)
 
     def read(self) -> Array:

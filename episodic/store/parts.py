@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from episodic.buffers import keep_freed_memory
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.encoders.contract import Encoder
 from episodic.readers.records import Cell, Records, Rejected
@@ -47,6 +48,7 @@ def make_parts(
     read: Callable[[], Iterable[Records]], encoder: Encoder, on_error: str
 ) -> list[Part]:
     """Read and encode one chunk. This is the work that executors share out."""
+    keep_freed_memory()
     return [_part(records, encoder, on_error) for records in read()]
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from episodic.buffers import Buffers, keep_freed_memory
 from episodic.columns import IGNORED, LABELS, Array, Axis, Column
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.store.in_memory import Table
-from episodic.tensors.buffers import Buffers
+from episodic.store.prefetching import Prefetcher
 from episodic.tensors.padding import Padder
 from episodic.tensors.samples import TEACHER_LOGITS, About, Home, Samples
 
@@ -26,14 +27,15 @@ class Gather:
     def __init__(
         self, store: Store | Table, pad_to: int, open_set: bool = False, own_labels: bool = False
     ) -> None:
-        # glibc hands freed memory back to the system, to fault it in again for the next batch,
-        # until it has seen one block this large freed. The block is never touched.
-        np.empty(2**24, np.uint8)
+        keep_freed_memory()
         served = [c for c in store.columns if c.served_as and (own_labels or c.name != LABELS)]
         by_axis: defaultdict[Axis | None, list[Column]] = defaultdict(list)
         for column in served:
             by_axis[column.axis].append(column)
-        self.fixed = [(column, store.arrays[column.name]) for column in by_axis[None]]
+        self.fixed = [
+            (column, values := store.arrays[column.name], Prefetcher.of(values))
+            for column in by_axis[None]
+        ]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
         self.beside = [column.name for column in served if column.is_extra]
         self.beside += [str(axis.mask) for axis in by_axis if axis and axis.mask_is_extra]
@@ -127,7 +129,9 @@ class Block:
             rows, labels = rows.reshape(lead), labels.reshape(lead)
             logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
         extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
-        for column, values in self._gather.fixed:
+        for column, values, large in self._gather.fixed:
+            if large:
+                large.ask_for(rows.ravel(), 1)
             inputs[column.name] = torch.from_numpy(
                 self._gather.served(column, values.take(rows, 0))
             )

@@ -6,6 +6,7 @@ from episodic.columns import Array
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
+from episodic.store.prefetching import Prefetcher
 from episodic.store.teacher import Kind
 from episodic.tensors.padding import windows
 
@@ -21,6 +22,7 @@ class TeacherLogits:
         self._values = store.arrays["teacher_encoding"]
         self._offsets = store.arrays["teacher_encoding.offsets"]
         self._longest = store.longest["teacher_encoding"]
+        self._large = Prefetcher.of(self._values)
         kinds = np.array([task.kind for task in store.tasks])
         ordered = np.array([task.columns is not None for task in store.tasks])
         self._unordered = ~ordered & ~labels_only & (kinds != Kind.NONE)
@@ -74,6 +76,8 @@ class TeacherLogits:
     def _look_up(self, starts: Ints, places: Ints) -> Array:
         """Return the value at each of a row's `places`, which count from its start."""
         values, ways = self._values, places.shape[1]
+        if self._large:
+            self._large.ask_for(starts, self._longest)
         if ways >= 8 and self._longest <= 8 * ways:
             # Memory gives up a whole vector sooner than many scattered values of it.
             values = windows(values, self._longest)[starts].view(values.dtype)

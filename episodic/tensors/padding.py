@@ -17,6 +17,7 @@ from episodic.columns import Array, Axis, Column
 from episodic.rng import Ints
 from episodic.store.format import Store, offsets_name
 from episodic.store.in_memory import Table
+from episodic.store.prefetching import Prefetcher
 
 # For wider rows, writing each one's padding costs less than a pass over them all.
 WIDE_ROW_BYTES = 8192
@@ -24,17 +25,27 @@ WIDE_ROW_BYTES = 8192
 _MASK = np.dtype(np.int64)
 
 
-class _Windows(NamedTuple):
-    """For one column and width: every window of its values and of its bit mask."""
+class _Bits(NamedTuple):
+    """How a column is masked: as unsigned integers, whatever it is `stored` and `served` as."""
 
     name: str
-    values: Array
-    keep: Array | None
     bits: np.dtype[np.unsignedinteger]
     fill_bits: Array | None
     stored: np.dtype[np.generic] | None
     served: np.dtype[np.generic]
     shape: tuple[int, ...]
+
+    @staticmethod
+    def of(column: Column) -> "_Bits":
+        stored, served = np.dtype(column.dtype), np.dtype(column.served_as)
+        bits = np.dtype(f"u{stored.itemsize}")
+        fill = np.array(column.fill, stored).view(bits)
+        other = None if stored == bits else stored
+        return _Bits(column.name, bits, fill if fill else None, other, served, column.shape)
+
+
+# For one width: each column with the windows of its values and of its bit mask, and the masks'.
+_Windows = tuple[list[tuple[_Bits, Array, Array | None]], Array]
 
 
 class Padder:
@@ -48,15 +59,16 @@ class Padder:
         self._ends = self._offsets[1:]
         self._longest = store.longest[axis.name]
         constant = store.constant
-        self._varied = [column for column in columns if column.name not in constant]
+        self._varied = [_Bits.of(column) for column in columns if column.name not in constant]
         self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in constant]
+        self._large = [*filter(None, (Prefetcher.of(store.arrays[c.name]) for c in self._varied))]
         self._fills = {column.name: column.fill for column in columns}
         if axis.mask:
             self._fills[axis.mask] = 0
         ramp = np.arange(2 * self._longest) < self._longest
         self._ramp = (~ramp if axis.pad_left else ramp).astype(np.int64)
         self._keep: dict[str, Array] = {}
-        self._by_width: dict[int, tuple[list[_Windows], Array]] = {}
+        self._by_width: dict[int, _Windows] = {}
 
     @property
     def names(self) -> list[str]:
@@ -99,8 +111,10 @@ class Padder:
         if width > self._longest:
             return self._pad_beyond_longest(values_at, masks_at, lead, width, into)
         columns, masks = self._by_width.get(width) or self._windows(width)
+        for large in self._large:
+            large.ask_for(values_at + (self._longest - width) * self.axis.pad_left, width)
         shape = (*lead, width)
-        for name, values, keep, bits, fill_bits, stored, served, trailing in columns:
+        for (name, bits, fill_bits, stored, served, trailing), values, keep in columns:
             padded = np.ndarray(shape + trailing, bits, values[values_at])
             if keep is None:
                 self._fill_row_by_row(padded.reshape(-1, width, *trailing), masks_at, fill_bits)
@@ -144,31 +158,19 @@ class Padder:
             wide[(slice(None),) * len(lead) + (self.axis.cut(self._longest),)] = narrow
             into[name] = torch.from_numpy(wide)
 
-    def _bit_ramp(self, column: Column, bits: np.dtype[np.unsignedinteger]) -> Array:
+    def _bit_ramp(self, column: _Bits) -> Array:
         if column.name not in self._keep:
-            ones = (-self._ramp).astype(bits).repeat(prod(column.shape))
+            ones = (-self._ramp).astype(column.bits).repeat(prod(column.shape))
             self._keep[column.name] = ones.reshape(len(self._ramp), -1)
         return self._keep[column.name]
 
-    def _windows(self, width: int) -> tuple[list[_Windows], Array]:
+    def _windows(self, width: int) -> _Windows:
         columns = []
         for column in self._varied:
-            stored = np.dtype(column.dtype)
-            bits = np.dtype(f"u{stored.itemsize}")
-            fill = np.array(column.fill, stored).view(bits)
-            is_wide = width * prod(column.shape) * stored.itemsize > WIDE_ROW_BYTES
-            columns.append(
-                _Windows(
-                    name=column.name,
-                    values=self._sliding(self._store.arrays[column.name], width),
-                    keep=None if is_wide else self._sliding(self._bit_ramp(column, bits), width),
-                    bits=bits,
-                    fill_bits=fill if fill else None,
-                    stored=None if stored == bits else stored,
-                    served=np.dtype(column.served_as),
-                    shape=column.shape,
-                )
-            )
+            values = self._sliding(self._store.arrays[column.name], width)
+            is_wide = values.itemsize > WIDE_ROW_BYTES
+            keep = None if is_wide else self._sliding(self._bit_ramp(column), width)
+            columns.append((column, values, keep))
         if len(self._by_width) > 4096:
             self._by_width.clear()
         return self._by_width.setdefault(width, (columns, self._sliding(self._ramp, width)))

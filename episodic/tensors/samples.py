@@ -126,6 +126,8 @@ class Samples(Container):
         """How many tokens, frames or steps each row has before its padding."""
         if (mask := {**self.extras, **self.inputs}.get("attention_mask")) is not None:
             return mask.sum(-1)
+        if "pixel_values" in self.inputs or not self.inputs:
+            raise EpisodicError(f"Only sequences have lengths, unlike {self!r}.")
         steps = next(iter(self.inputs.values())).shape[self.sample_ids.dim()]
         return torch.full_like(self.sample_ids, steps)
 

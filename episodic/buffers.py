@@ -1,6 +1,6 @@
-"""Reuse the memory of very large batches that nobody holds any more.
+"""Reuse the memory of arrays that nobody holds any more.
 
-The allocator gives such blocks back to the system at once, and faulting them in again costs more
+The allocator gives large blocks back to the system at once, and faulting them in again costs more
 than filling them.
 """
 
@@ -16,6 +16,11 @@ from episodic.columns import Array
 LARGE_BYTES = 2**23
 # Enough for both sides of the batch in use, and of the one being made.
 MOST_KEPT = 4
+
+
+def keep_freed_memory() -> None:
+    """Free an untouched block. Having seen one, glibc keeps those up to its size for reuse."""
+    np.empty(2**24, np.uint8)
 
 
 class Buffers:
