@@ -18,6 +18,7 @@ SUITES = (
     "sequences",
     "speech",
     "scale",
+    "beyond_memory",
 )
 
 

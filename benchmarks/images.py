@@ -12,7 +12,7 @@ from PIL import Image
 import episodic
 from benchmarks import peers
 from benchmarks.peers import Indexed, Shape
-from benchmarks.timing import at_least, print_table, rates, real_data, seconds, taking
+from benchmarks.timing import at_least, print_table, rates, real_data, seconds, taking, writing
 from episodic import continual, images
 from episodic.images.colour import STATISTICS
 
@@ -57,7 +57,8 @@ def episodes(folder: Path, size: int) -> None:
         for name, dataset in sets.items():
             rivals[f"learn2learn, {name}"] = peers.learn2learn_images(dataset, shape)
             rivals[f"easyfsl, {name}"] = peers.easyfsl_images(dataset, shape)
-        ours, *theirs = (measured := rates(rivals)).values()
+        rivals["The floor"] = writing(loader, 8)
+        ours, *theirs, _ = (measured := rates(rivals)).values()
         columns.append({name: f"{rate:,.0f}" for name, rate in measured.items()})
         columns[-1]["Over the best decoding files (target: 10x)"] = at_least(
             ours / max(theirs[:2]), 10

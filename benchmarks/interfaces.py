@@ -82,7 +82,7 @@ def through_each(samples: list[dict], folder: Path) -> dict[str, float]:
 
 
 def evict(corpus: episodic.Corpus) -> None:
-    """Take a store out of the page cache, as a lack of memory would."""
+    """Take a store out of the page cache."""
     madvise = ctypes.CDLL(None).madvise
     for array in corpus.view.store.arrays.values():
         skew = array.ctypes.data % mmap.PAGESIZE

@@ -1,6 +1,5 @@
 """The published protocols beside plain NumPy, and scoring beside the usual loops."""
 
-import itertools
 import shutil
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,16 @@ from transformers import AutoModel, AutoTokenizer
 
 import episodic
 from benchmarks import peers, synthetic
-from benchmarks.timing import at_least, at_most, print_table, rates, real_data, seconds
+from benchmarks.timing import (
+    at_least,
+    at_most,
+    print_table,
+    rates,
+    real_data,
+    seconds,
+    taking,
+    writing,
+)
 from episodic import protocols
 from episodic.evaluation import nearest_prototype
 from episodic.exporting import records_of
@@ -21,9 +29,8 @@ from tests import plain_protocols as plain
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def through_loader(corpus, split=None, **options):
-    batches = iter(episodic.Loader(episodic.Episodes(corpus, split, **options), 8))
-    return lambda count: sum(1 for _ in itertools.islice(batches, count // 8))
+def through_loader(corpus, **options):
+    return taking(episodic.Loader(episodic.Episodes(corpus, **options), 8).__iter__, 8)
 
 
 class Plain:
@@ -124,10 +131,12 @@ def drawing() -> None:
     }
     rows = []
     for name, (source, protocol, peer) in cases.items():
-        ours, theirs = rates(
-            {"ours": through_loader(source, source.splits[0], protocol=protocol), "plain": peer}
-        ).values()
-        rows.append([name, f"{ours:,.0f}", f"{theirs:,.0f}", at_least(ours / theirs, 3)])
+        episodes = episodic.Episodes(source, source.splits[0], protocol=protocol)
+        rivals = {"ours": taking(episodic.Loader(episodes, 8).__iter__, 8), "plain": peer}
+        rivals["floor"] = writing(episodic.Loader(episodes, 8), 8)
+        ours, theirs, floor = rates(rivals).values()
+        figures = f"{ours:,.0f}", f"{theirs:,.0f}", at_least(ours / theirs, 3)
+        rows.append([name, *figures, f"{floor / theirs:.1f}x"])
 
     varied = episodic.Episodes(corpus, protocol=protocols.MetaDataset(), count=2000)
     ways, shots, queries = np.mean(
@@ -140,10 +149,10 @@ def drawing() -> None:
     }
     ours, theirs = rates(both).values()
     name = f"`MetaDataset` beside our fixed {peers.Shape(**fixed)} (target: within 2x)"
-    rows.append([name, f"{ours:,.0f}", f"{theirs:,.0f}", at_most(theirs / ours, 2)])
+    rows.append([name, f"{ours:,.0f}", f"{theirs:,.0f}", at_most(theirs / ours, 2), ""])
     print_table(
         "Episodes a second through `Loader`",
-        ["", "Ours", "Plain NumPy", "Ratio (target: 3x)"],
+        ["", "Ours", "Plain NumPy", "Ratio (target: 3x)", "Ratio of the floor"],
         rows,
     )
 

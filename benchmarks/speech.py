@@ -8,6 +8,7 @@ from pathlib import Path
 
 import librosa
 import numpy as np
+import scipy.fft
 import soundfile
 import torch
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 import episodic
 from benchmarks.timing import at_least, print_table, rates, real_data, seconds, taking
 from episodic import audio
+from episodic.audio.spectra import frames_of
 
 COPIES = 15
 MELS, BATCH = 80, 16
@@ -46,6 +48,12 @@ def with_librosa(path: Path) -> None:
     np.save(path.parent.parent / "librosa" / path.stem, np.log(np.maximum(mel, 1e-3)).T)
 
 
+def decode_and_transform(path: Path) -> None:
+    frames = frames_of(soundfile.read(path, dtype="float32")[0], 400, 160)
+    for start in range(0, len(frames), 256):
+        scipy.fft.rfft(frames[start : start + 256])
+
+
 def one_thread() -> None:
     threadpool_limits(1)
 
@@ -66,9 +74,7 @@ def building(folder: Path, paths: list[Path]) -> list[list[str]]:
             "librosa, a process a core": lambda: list(
                 processes.map(with_librosa, paths, chunksize=8)
             ),
-            "decoding alone": lambda: [
-                0 for _ in threads.map(lambda p: soundfile.read(p, dtype="float32"), paths)
-            ],
+            "decoding and the FFT alone": lambda: list(threads.map(decode_and_transform, paths)),
         }
         seconds(rivals, rounds=1)
         ours, *_ = (times := seconds(rivals, rounds=5)).values()
@@ -123,7 +129,7 @@ def bucketed(
     ] + [["Their padding", f"{padding:.1%}", "", "", "", "under 10 %"]]
 
 
-def masked(batches: episodic.Batches, features: list[np.ndarray]) -> list[str]:
+def masked(batches: episodic.Batches, features: list[np.ndarray]) -> list[list[str]]:
     groups, dice = [batch.sample_ids.tolist() for batch in batches], random.Random(0)
     angles = np.arange(2000)[:, None] / 10_000 ** (np.arange(768) // 2 * 2 / 768)
     positions = torch.tensor(np.where(np.arange(768) % 2, np.cos(angles), np.sin(angles))).float()
@@ -148,17 +154,21 @@ def masked(batches: episodic.Batches, features: list[np.ndarray]) -> list[str]:
             ]
 
     loader = episodic.Loader(batches, transform=audio.MaskedFrames())
-    ours, theirs = rates(
-        {"ours": taking(loader.__iter__), "plain": taking(plain)}, turn=0.5
-    ).values()
-    beside = "plain, utterance by utterance"
+    copies = taking(
+        lambda: ([b.input_features.clone() for _ in "ab"] for b in episodic.Loader(batches))
+    )
+    rivals = {"ours": taking(loader.__iter__), "plain": taking(plain), "floor": copies}
+    ours, theirs, floor = rates(rivals, turn=0.5).values()
+    start = "Masked batches a second", f"{ours:,.0f}"
     return [
-        "Masked batches a second",
-        f"{ours:,.0f}",
-        beside,
-        f"{theirs:,.0f}",
-        at_least(ours / theirs, 5),
-        "5x",
+        [
+            *start,
+            "plain, utterance by utterance",
+            f"{theirs:,.0f}",
+            at_least(ours / theirs, 5),
+            "5x",
+        ],
+        [*start, "gathering and two copies alone", f"{floor:,.0f}", f"{ours / floor:.1f}x", ""],
     ]
 
 
@@ -171,6 +181,6 @@ def run(scratch: Path) -> None:
     corpus = episodic.load(folder, encoder=audio.LogMel(features=MELS))
     features = [batch.input_features[0].numpy() for batch in episodic.Batches(corpus, batch_size=1)]
     batches = episodic.Batches(corpus, batch_size=BATCH, by_length=True, shuffle=True)
-    rows += [*bucketed(batches, paths, features), masked(batches, features)]
+    rows += [*bucketed(batches, paths, features), *masked(batches, features)]
     torch.set_num_threads(cores)
     print_table("Speech", ["", "Ours", "Beside", "Its figure", "Ratio", "Target"], rows)

@@ -8,6 +8,9 @@ from itertools import chain, count, islice
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+from torch.utils._pytree import tree_leaves
+
 
 def seconds(rivals: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
     """Return the median time of each rival's call."""
@@ -53,6 +56,13 @@ def taking(passes: Callable[[], Iterable[object]], each: int = 1) -> Callable[[i
         deque(islice(stream, items // each), 0)
 
     return take
+
+
+def writing(batches: Iterable[object], each: int = 1) -> Callable[[int], None]:
+    """Return a floor for batches like these: filling as many bytes of memory that is ready."""
+    sizes = [sum(t.nbytes for t in tree_leaves(batch)) for batch in islice(batches, 32)]
+    memory = np.ones(max(sizes), np.uint8)
+    return taking(lambda: (memory[:size].fill(1) for size in sizes), each)
 
 
 def real_data(name: str) -> Path | None:
