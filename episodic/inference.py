@@ -14,6 +14,7 @@ from torch import Tensor
 from episodic.columns import Array
 from episodic.encoders.text import open_tokenizer, vocabulary_digest
 from episodic.errors import DataError, EpisodicError, listed
+from episodic.plans.batches import filled_bounds
 from episodic.plans.draws import Draw
 from episodic.progress import progress_bar
 from episodic.rng import Ints
@@ -94,12 +95,13 @@ class ByLength:
         lengths = store.lengths("tokens", rows)
         order = np.argsort(-lengths, kind="stable")
         self.rows, lengths = rows[order], lengths[order]
+        # Padding on the left would move the positions, so there a batch has only one length.
+        is_left = self._gather.padders[0].axis.pad_left
+        cuts = [0, *(np.flatnonzero(np.diff(lengths) * is_left) + 1).tolist(), len(rows)]
         self.bounds = [0]
-        while (start := self.bounds[-1]) < len(rows):
-            stop = min(start + max(tokens // max(int(lengths[start]), 1), 1), len(rows))
-            if self._gather.padders[0].axis.pad_left:  # Any padding would move the positions.
-                stop = start + int((lengths[start:stop] == lengths[start]).sum())
-            self.bounds.append(stop)
+        for start, stop in pairwise(cuts):
+            own = filled_bounds(lengths[start:stop].clip(max=tokens), tokens, len(rows))
+            self.bounds += (start + own[1:]).tolist()
 
     def outputs(
         self,

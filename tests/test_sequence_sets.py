@@ -366,3 +366,8 @@ def test_the_example_learns_12ax_through_windows():
     output = run(ROOT / "examples/recurrent.py", "12ax", "--window", 50, "--steps", 250)
     error, trivial = map(float, re.search(r"error (\S+), .* (\S+)$", output).groups())
     assert error < trivial / 3
+
+
+def test_a_word_gets_no_role_for_being_spelt_like_a_special_token():
+    tokenizer = Vocabulary("words").learn(["<bos> <bos> a"])
+    assert (tokenizer.bos_token, tokenizer.eos_token) == (None, "<eos>")

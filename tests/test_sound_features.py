@@ -150,6 +150,17 @@ def test_a_models_own_extractor_and_tokenizer(tmp_path, name):
     )
 
 
+def test_whispers_clips_keep_their_lengths(tmp_path):
+    waves = [clip(samples, samples) for samples in (1599, 1600, 1761)]
+    for wave in waves:
+        write_sound(tmp_path / f"a/{len(wave)}.wav", wave)
+    extractor = AutoFeatureExtractor.from_pretrained("openai/whisper-tiny")
+    expected = extractor(waves, sampling_rate=16_000, return_attention_mask=True).attention_mask
+    batch = whole(episodic.load(tmp_path, encoder=extractor))
+    assert np.array_equal(batch.attention_mask, expected)
+    assert batch.lengths.tolist() == [10, 10, 12]
+
+
 def test_episodes_of_an_extractor_without_a_mask(words):
     corpus = episodic.load(words, encoder=audio.Pretrained("facebook/wav2vec2-base-960h"))
     episodes = episodic.Episodes(corpus, "train", ways=2, shots=1, queries=2)

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from episodic import rng
-from episodic.columns import IGNORED, LABELS, Array
+from episodic.columns import IGNORED, LABELS, MASK, Array
 from episodic.errors import EpisodicError, share, whole_number
 from episodic.rng import Ints, Words
-from episodic.sequences.time_axis import MASK, input_name, stretch
+from episodic.sequences.time_axis import input_name, stretch
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 

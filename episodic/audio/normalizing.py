@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from episodic.columns import MASK
 from episodic.errors import EpisodicError
 from episodic.names import UNSPLIT
-from episodic.sequences.time_axis import MASK
 from episodic.store.corpus import Corpus, checked_corpus
 
 EPSILON = 1e-5

@@ -8,9 +8,8 @@ from scipy import ndimage, signal
 from torch.nn.utils.rnn import pad_sequence
 
 from episodic.audio.spectra import Spectral
-from episodic.columns import Array
+from episodic.columns import MASK, Array
 from episodic.errors import EpisodicError, share
-from episodic.sequences.time_axis import MASK
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 

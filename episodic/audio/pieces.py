@@ -8,12 +8,12 @@ import numpy as np
 
 from episodic import rng
 from episodic.audio.quantizing import Quantized
-from episodic.columns import IGNORED, LABELS
+from episodic.columns import IGNORED, LABELS, MASK
 from episodic.encoders.clips import FRAMES
 from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.plans.draws import Draw, Slots
 from episodic.rng import Ints
-from episodic.sequences.time_axis import MASK, stretch
+from episodic.sequences.time_axis import stretch
 from episodic.sources.items import CorpusItems, Items, Prepared
 from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.format import offsets_name

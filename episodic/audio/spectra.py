@@ -139,7 +139,8 @@ class LogMel(Spectral):
     """The logarithm of Slaney mel power, which is floored at 0.001."""
 
     def extract(self, wave: Array, rate: int, size: int, step: int) -> Array:
-        return np.log(np.maximum(mel_power(wave, rate, size, step, self.features, "slaney"), 1e-3))
+        power = mel_power(wave, rate, size, step, self.features, "slaney")
+        return np.log(power.clip(min=1e-3, out=power), out=power)
 
 
 @dataclass(frozen=True, kw_only=True)

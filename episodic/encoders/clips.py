@@ -1,6 +1,7 @@
 """What the encoders of sound share: one sample rate, an axis of frames, tags and targets."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -10,15 +11,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from episodic.columns import Array, Axis, Column, Ragged
+from episodic.columns import MASK, Array, Axis, Column, Ragged
 from episodic.encoders.contract import RefitError
 from episodic.encoders.targets import FittedTargets, fitted_targets, targets_fingerprint
+from episodic.encoders.text import open_tokenizer
 from episodic.errors import DataError, EpisodicError, whole_number
 from episodic.readers.media import Media
 from episodic.readers.records import Records
 from episodic.rng import digest
 
-FRAMES = Axis(name="frames", mask="attention_mask")
+FRAMES = Axis(name="frames", mask=MASK)
 TAG = "tag"
 CLIP_LENGTH = "clip_length"
 # What clips of several rates are converted to, unless the user chooses.
@@ -54,6 +56,8 @@ class ClipEncoder(ABC):
     def __post_init__(self) -> None:
         if self.sample_rate is not None:
             whole_number("sample_rate", self.sample_rate, least=1000)
+        if isinstance(self.targets, str | os.PathLike):
+            object.__setattr__(self, "targets", open_tokenizer(self.targets))
 
     def __call__(self, wave: Any, rate: int) -> Array:
         """Return the frames of one clip, which is left as it is."""
@@ -82,6 +86,10 @@ class ClipEncoder(ABC):
         return Column(
             name=self.input_name, dtype="float32", shape=shape, axis=FRAMES, served_as="float32"
         )
+
+    def own_mask(self, samples: int) -> Array | None:
+        """Return which frames of a clip are real, if `frames` pads them all to one length."""
+        return None
 
     def fit(self, chunks: Iterator[Records]) -> "_Fitted":
         first = next(chunks)
@@ -113,6 +121,10 @@ class _Fitted:
             Column(name=TAG, dtype="uint8", axis=Axis(name=TAG)),
             Column(name=CLIP_LENGTH, dtype="int64"),
         ]
+        if (mask := self.asked.own_mask(0)) is not None:
+            own.append(
+                Column(name=MASK, dtype="bool", shape=mask.shape, served_as="int64", is_extra=True)
+            )
         return [self.input, *own, *self.targets.columns(self.input.axis)]
 
     @property
@@ -139,12 +151,12 @@ class _Fitted:
                 )
         frames, labels = self.targets.encode(clips, frames)
         tags = (clip.notes.get(TAG) or Path(clip.file).stem for clip in clips)
+        lengths = [-(-len(c.values) * (self.rate or 1) // (c.rate or 1)) for c in clips]
         return {
             self.input.name: Ragged.of_arrays(frames) if self.input.axis else np.stack(frames),
             TAG: Ragged.of_bytes([tag.encode(errors="replace") for tag in tags]),
-            CLIP_LENGTH: np.array(
-                [len(c.values) * (self.rate or 1) // (c.rate or 1) for c in clips]
-            ),
+            CLIP_LENGTH: np.array(lengths),
+            MASK: np.array([*map(self.asked.own_mask, lengths)]),
             **labels,
         }
 

@@ -25,6 +25,7 @@ class Pretrained(ClipEncoder):
     _: KW_ONLY
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         extractor = getattr(self.extractor, "feature_extractor", self.extractor)
         if isinstance(extractor, str | os.PathLike):
             from transformers import AutoFeatureExtractor
@@ -53,6 +54,10 @@ class Pretrained(ClipEncoder):
                 f"it is longer than the {self.extractor.n_samples / rate:g} s that the model takes."
             )
         return frames
+
+    def own_mask(self, samples: int) -> Array | None:
+        frames = getattr(self.extractor, "nb_max_frames", None)  # Whisper's.
+        return frames and np.arange(frames) * self.extractor.hop_length < samples
 
     def _extracted(self, wave: Array) -> Array:
         try:

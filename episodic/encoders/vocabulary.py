@@ -141,8 +141,9 @@ def _wrapped(backend: Any) -> Any:
     from transformers import PreTrainedTokenizerFast
 
     roles = {"pad_token": PAD, "unk_token": UNKNOWN, "bos_token": BOS, "eos_token": EOS}
-    specials = {role: t for role, t in roles.items() if backend.token_to_id(t) in range(4)}
-    # A text that says "<eos>" is spelt out like any other.
+    used = {PAD, UNKNOWN, *backend.encode("").tokens}
+    specials = {role: token for role, token in roles.items() if token in used}
+    # Among characters or bytes, a text that says "<eos>" is spelt out like any other.
     return PreTrainedTokenizerFast(tokenizer_object=backend, split_special_tokens=True, **specials)
 
 

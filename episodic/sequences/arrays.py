@@ -9,12 +9,12 @@ import numpy as np
 import xxhash
 
 from episodic import rng
-from episodic.columns import IGNORED, LABELS, Array, Axis, Column, Ragged
+from episodic.columns import IGNORED, LABELS, MASK, Array, Axis, Column, Ragged
 from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.names import UNSPLIT, split_name
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
-from episodic.sequences.time_axis import INPUTS, MASK, time_dimension
+from episodic.sequences.time_axis import INPUTS, time_dimension
 from episodic.sources.items import Items, Prepared
 from episodic.sources.passes import BatchSource
 from episodic.store.in_memory import Table

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from episodic.columns import LABELS
+from episodic.columns import LABELS, MASK
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
-from episodic.sequences.time_axis import MASK, input_name, stretch, time_dimension, width_of
+from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from episodic.columns import MASK
 from episodic.errors import EpisodicError
 from episodic.tensors.samples import Samples
 
 INPUTS = ("input_ids", "input_values", "input_features")
-MASK = "attention_mask"
 
 
 def input_name(batch: Samples) -> str:

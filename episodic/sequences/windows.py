@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from episodic import rng
-from episodic.columns import IGNORED, LABELS
+from episodic.columns import IGNORED, LABELS, MASK
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
-from episodic.sequences.time_axis import MASK, input_name, stretch, time_dimension, width_of
+from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
 from episodic.sources.passes import BatchSource
 from episodic.sources.transformed import Transformed
 from episodic.tensors.samples import Samples
