@@ -163,8 +163,9 @@ class Loader:
             raise EpisodicError(
                 f"This state was saved for another corpus or other settings (fingerprint "
                 f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
-                "samples, tokenizer, split, shape, seed, count and transforms, or start "
-                "afresh. Windows and streams also need the same number of ranks."
+                "samples, tokenizer, split, transforms and arguments of the source, such as seed, "
+                "shots or a batch_size given to it, or start afresh. Windows and streams also need "
+                "the same number of ranks."
             )
         self._cursor = Cursor(
             epoch=whole_number("epoch", state["epoch"]),

@@ -18,7 +18,7 @@ def parser(description: str, scores: bool = True, **defaults: object) -> argpars
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = options.add_argument
-    add("data", help="a corpus with train, val and test splits")
+    add("data", help="a corpus or a saved store, with train, val and test splits")
     add("--class-splits", type=Path, help="or a folder of labels.{train,valid,test}.txt for it")
     add("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="name or folder")
     add("--ways", type=int, default=5, help="classes per training episode")
@@ -37,7 +37,8 @@ def parser(description: str, scores: bool = True, **defaults: object) -> argpars
 
 
 def load_corpus(args: argparse.Namespace) -> episodic.Corpus:
-    corpus = episodic.load(args.data, tokenizer=args.model)
+    is_store = Path(args.data, "index.json").exists()
+    corpus = episodic.open_store(args.data) if is_store else episodic.load(args.data, args.model)
     if args.class_splits is None:
         return corpus
     train, val, test = (args.class_splits / f"labels.{s}.txt" for s in ("train", "valid", "test"))

@@ -195,6 +195,14 @@ def test_masks(scenarios):
     assert stage.loss(torch.zeros(24, 12), smoothed) == pytest.approx(np.log(4))
 
 
+def test_a_stages_loss_refuses_rows_that_it_would_ignore(scenarios):
+    first, second, _ = scenarios[0]
+    replayed = whole(first.train)
+    for batch in (replayed, replace(replayed, labels=0.9 * replayed.targets() + 0.1 / 12)):
+        with pytest.raises(episodic.EpisodicError, match="For replayed rows"):
+            second.loss(torch.zeros(len(batch), 12), batch)
+
+
 def test_a_stage_gathers_only_its_own_samples(scenarios):
     first, second, _ = scenarios[0]
     with pytest.raises(episodic.EpisodicError, match="not in this corpus"):

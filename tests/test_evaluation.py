@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -15,7 +16,7 @@ from episodic import Batches, Episodes, EpisodicError, Loader, compare, embed, e
 from episodic.evaluation import Report, logistic_regression, nearest_prototype
 from episodic.evaluation.intervals import half_width
 from episodic.protocols import Flex, OpenSet
-from tests.helpers import TORCHRUN, load, rows, run, tokenizer
+from tests.helpers import TORCHRUN, load, rows, run, tokenizer, write_jsonl
 
 RAGGED = {"ways": (2, 5), "shots": (1, 3), "queries": (1, 4)}
 
@@ -265,3 +266,10 @@ def test_a_mix_is_scored_like_its_sources(corpus):
     for field in ("scores", "episode_digests"):
         expected = [getattr(alone[mix.source_of(n)], field)[n] for n in range(20)]
         assert getattr(report, field) == expected
+
+
+def test_the_table_shows_the_ways_that_skipping_leaves(command, tmp_path, tiny_model):
+    data = write_jsonl(tmp_path / "a.jsonl", rows([9, 9, 9, 3]))
+    options = "--ways", "all", "--queries", 1, "--small", "skip", "--episodes", 4
+    printed = command("evaluate", data, "--model", tiny_model, *options)
+    assert re.findall(r"nearest prototype +(\d) +(\d)", printed) == [("4", "1"), ("3", "5")]

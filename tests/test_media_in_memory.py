@@ -15,6 +15,8 @@ from tests.sound_files import clip, write_sound
 
 FORMS = {
     "path": lambda path: path,
+    "name": str,
+    "lists": lambda path: np.asarray(Image.open(path)).tolist(),
     "bytes": lambda path: path.read_bytes(),
     "pillow": Image.open,
     "array": lambda path: np.asarray(Image.open(path)),
@@ -102,14 +104,16 @@ def test_with_a_tokenizer_the_texts_are_the_samples():
     [
         ({"image": noise(3, 8, 8)}, r"uint8 \[3, 8, 8\]"),
         ({"image": np.zeros((2, 2))}, "float64"),
-        ({"image": None}, "None in place of a sample"),
+        ({"image": None}, "is missing"),
         ({"image": b"not a picture"}, "not an image"),
         ({"audio": clip()}, "sampling_rate"),
-        ({"audio": {"array": np.zeros((2, 9)), "sampling_rate": 8000}}, "one channel"),
+        ({"audio": {"array": np.zeros((20, 90)), "sampling_rate": 8000}}, "at most 8 channels"),
+        ({"image": noise(2, 2), "label": [0, 1]}, "one text or number"),
+        ({"image": "gone.png"}, "No such file"),
     ],
 )
 def test_a_bad_sample_is_named_by_its_row(row, cause):
-    good = {"image": noise(2, 2), "audio": {"array": clip(), "sampling_rate": 8000}}
+    good = {"label": 0, "image": noise(2, 2), "audio": {"array": clip(), "sampling_rate": 8000}}
     rows = [{name: good[name] for name in row}, row]
     with pytest.raises(episodic.DataError, match=f"passed in, row 2: .*{cause}"):
         episodic.load(rows)
@@ -120,3 +124,45 @@ def test_a_bad_sample_is_named_by_its_row(row, cause):
 def test_images_have_no_lengths():
     with pytest.raises(episodic.EpisodicError, match="Only sequences have lengths"):
         _ = whole(episodic.load([{"image": noise(2, 2)}])).lengths
+
+
+def test_the_column_is_found_by_what_it_holds_even_if_the_first_row_lacks_it():
+    picture = Image.fromarray(noise(2, 2))
+    rows = [{"photo": photo, "text": "a cat", "label": 0} for photo in (None, picture)]
+    with pytest.raises(episodic.DataError, match="row 1: its image or audio is missing"):
+        episodic.load(rows)
+    with pytest.raises(episodic.DataError, match="any of the columns 'photo', 'mask'"):
+        episodic.load([{"photo": picture, "mask": picture}])
+
+
+def test_what_a_datasets_column_is_cast_to_holds(tmp_path):
+    paths = (
+        write_image(tmp_path / "a.png", noise(2, 2, 3)),
+        write_sound(tmp_path / "a.wav", clip(), 8000),
+    )
+    photos = datasets.Dataset.from_dict({"x": [str(paths[0])]})
+    grey = photos.cast_column("x", datasets.Image(mode="L"))
+    assert np.array_equal(
+        whole(episodic.load(grey)).pixel_values, served(np.asarray(grey[0]["x"])[None, ..., None])
+    )
+    stored = datasets.Dataset.from_dict({"x": [{"bytes": None, "path": str(paths[1])}]})
+    corpus = episodic.load(stored.cast_column("x", datasets.Audio(sampling_rate=16_000)))
+    assert (corpus.notes["sample_rate"], whole(corpus).lengths.tolist()) == (16_000, [3200])
+
+
+@pytest.mark.parametrize(
+    "form", [np.stack, np.column_stack, lambda w: np.int16(np.stack(w) * 2**15)]
+)
+def test_channels_are_averaged_whichever_way_they_lie(form):
+    waves = [clip(), clip(seed=1)]
+    corpus = episodic.load([{"audio": {"array": form(waves), "sampling_rate": 8000.0}}])
+    assert np.array_equal(whole(corpus).input_values[0], (waves[0] + waves[1]) / 2)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [noise(3, 2, 2), (noise(3, 2, 2), [0, 1, 0]), {"image": noise(3, 2, 2), "label": [0, 1, 0]}],
+)
+def test_bare_arrays_are_refused_with_the_form_to_use(data):
+    with pytest.raises(episodic.EpisodicError, match=r"a dict, unlike|one dict per sample"):
+        episodic.load(data)

@@ -328,3 +328,11 @@ def test_processes_build_the_same_store(tmp_path):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         shared = episodic.load(tmp_path, encoder=encoder, executor=pool, rebuild=True)
     assert shared.view.store.index["files"] == alone
+
+
+@pytest.mark.parametrize("name", ["speaker", "Speaker_ID"])
+def test_a_speaker_in_a_layout_is_the_group(tmp_path, name):
+    for seed, stem in enumerate(["0_s1", "0_s2", "1_s1"]):
+        write_sound(tmp_path / f"{stem}.wav", clip(seed=seed))
+    corpus = episodic.load(tmp_path, layout=f"{{label}}_{{{name}}}.wav")
+    assert corpus.select(group="s1").sample_ids().tolist() == [0, 2]

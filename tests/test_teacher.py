@@ -150,3 +150,16 @@ def test_one_hot_vectors_tell_their_order_even_for_numbered_classes():
     corpus = load([{**row, "label": row["label"][1:]} for row in samples])
     query = Episodes(corpus, **SHAPE)[0].query
     assert torch.equal(query.targets(), one_hot(query.labels).float())
+
+
+@pytest.mark.parametrize("column", ["logits", "Teacher Probs", "soft_labels"])
+def test_a_teachers_numbers_are_found_under_their_usual_names(column):
+    corpus = load([{"text": "a", "label": 0, column: "[0.25, 0.75]"}])
+    assert corpus.teacher_encodings([0])[0].tolist() == [0.25, 0.75]
+
+
+def test_a_column_for_each_class_is_not_passed_over():
+    samples = [{"text": "a", "label": "x", "logit_x": 1, "logit_y": 2, "problem_id": 3}]
+    with pytest.raises(DataError, match="'logit_x', 'logit_y' look like a teacher's"):
+        load(samples)
+    assert len(load(samples, columns={"teacher_encoding": None})) == 1

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import episodic
 from episodic import catalog
-from episodic.sequences import Arrays, FrameWindow, Resolution, Windows
+from episodic.sequences import Arrays, FrameWindow, Resolution, SequenceData, Windows
 from tests.helpers import listed, load, rows
 
 
@@ -189,3 +189,22 @@ def test_budgets_count_the_steps_that_are_left():
         "val", max_tokens=300, pad_to=4, resolution=3
     ):
         assert (batch.labels.numel() <= 300, batch.labels.shape[1] % 4) == (True, 0)
+
+
+def test_a_task_of_ones_own_has_its_final_targets_in_their_windows():
+    arrays = Arrays({"input_ids": np.ones((1, 5), int), "labels": np.array([[7, 8]])})
+    data = SequenceData(d_input=2, d_output=9, l_output=2, items={"validation": arrays})
+    windows = Windows(data.batches("validation", batch_size=1), 2)
+    assert [w.labels.tolist() for w in windows] == [[[-100, -100]], [[-100, 7]], [[8]]]
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        ({"input_ids": [[1, 2, 3], [1, 2]], "labels": [[1, 2, 3], [1]]}, "not in sample 1"),
+        ({"input_ids": [[1, 2]], "label": [0]}, "must be named 'labels'"),
+    ],
+)
+def test_arrays_refuse_targets_that_would_be_lost(samples, cause):
+    with pytest.raises(episodic.DataError, match=cause):
+        Arrays(samples)

@@ -32,7 +32,9 @@ def within(corpus: Corpus, *, frames: int = 0, labels: int = 0) -> Corpus:
     for axis, limit in ((FRAMES.name, frames), (LABELS, labels)):
         if whole_number(axis, limit):
             if axis not in store.longest:
-                raise EpisodicError(f"This corpus has no {axis} that differ in length to limit.")
+                raise EpisodicError(
+                    f"This corpus stores no {axis} at each clip's own length to limit."
+                )
             fits &= store.lengths(axis, rows) < limit
     fits |= np.array([split_in(name) == "test" for name in view.splits])[view.split_of_row[rows]]
     if lost := set(view.splits) - {

@@ -39,7 +39,9 @@ def normalize(corpus: Corpus, split: str | None = None) -> Corpus:
         c.name for c in store.columns if c.axis and c.served_as == "float32" and not c.is_extra
     ]
     if not names or store.serving.adjustments:
-        raise EpisodicError("normalize needs waveforms or features that are not normalised yet.")
+        raise EpisodicError(
+            "normalize needs waveforms or features of each clip's own length, not normalised yet."
+        )
     centre: Any = None
     count, sums, squares = 0, 0.0, 0.0
     for piece in store.in_pieces(rows):

@@ -102,7 +102,17 @@ def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
     If it reads files, say where they are `published`. It then gets a `Download` first.
     """
 
+    if not isinstance(name, str):
+        raise EpisodicError('A recipe needs a name, as in @register("mine").')
+
     def add(make: Make) -> Make:
+        parameters = inspect.signature(make).parameters.values()
+        needed = [p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]
+        if len(needed) != (published is not None):
+            raise EpisodicError(
+                f"{name} needs {listed(needed) or 'nothing'}. Give every option a default. A "
+                "recipe that reads files takes them first, and is registered with published=."
+            )
         # The same function again is a notebook's cell that was run twice.
         if name in _RECIPES and _RECIPES[name].make.__module__ != make.__module__:
             raise EpisodicError(f"The catalogue has a {name!r} already. Choose another name.")

@@ -23,7 +23,7 @@ MAX_ENWIK_BYTES = 10**9
 
 
 def _classifying(corpus: Corpus, classes: int, **fields: Any) -> SequenceData:
-    size = fields.pop("d_input", None) or corpus.notes["tokens"]
+    size = corpus.notes["tokens"]
     return SequenceData(d_input=size, d_output=classes, l_output=0, corpus=corpus, **fields)
 
 
@@ -72,12 +72,10 @@ def listops(
         columns = {"label": 0, "text": 1}  # The first edition, by Nangia and Bowman.
         names = {split: [f"{split}_d20s.tsv"] for split in ("train", "test")}
     paths, absent = files.splits(**names)
-    read = partial(load, paths, columns=columns, teacher_classes=_numbers(10))
-    if "train" in paths:
-        return _classifying(read(encoder=vocabulary), 10, absent=absent)
-    tokenizer = vocabulary.learn([LISTOPS_SYMBOLS])  # Never the test file's own counts.
-    corpus = read(tokenizer, max_length=max_length)
-    return _classifying(corpus, 10, d_input=len(tokenizer), absent=absent)
+    # Never the test file's own counts.
+    encoder = vocabulary if "train" in paths else vocabulary.fitted_to(iter([LISTOPS_SYMBOLS]))
+    corpus = load(paths, columns=columns, teacher_classes=_numbers(10), encoder=encoder)
+    return _classifying(corpus, 10, absent=absent)
 
 
 def _pair_first(batch: Samples, key: Key) -> Samples:

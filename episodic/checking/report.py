@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -39,7 +40,11 @@ class CheckReport:
 
 
 def check(
-    corpus: Corpus, *, ways: int | None = None, shots: int | None = None, queries: int | None = None
+    corpus: Corpus,
+    *,
+    ways: int | Literal["all"] | None = None,
+    shots: int | None = None,
+    queries: int | None = None,
 ) -> CheckReport:
     """Return everything in `corpus` that would spoil an experiment.
 

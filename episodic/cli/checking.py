@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import BadParameter, Exit, Option
 
 import episodic
-from episodic.cli.options import Opener, with_corpus
+from episodic.cli.options import Opener, number_or_all, with_corpus
 from episodic.cli.wording import for_the_shell
 from episodic.errors import printable
 
@@ -17,7 +17,9 @@ SHOWN_EXAMPLES = 3
 @with_corpus
 def check(
     opened: Opener,
-    ways: Annotated[int | None, Option(help="Find tasks too small for this.")] = None,
+    ways: Annotated[
+        str | None, Option(metavar="N|all", help="Find tasks too small for this.")
+    ] = None,
     shots: Annotated[int | None, Option(help="Find classes too small for this.")] = None,
     queries: Annotated[int | None, Option(help="Find classes too small for this.")] = None,
     json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
@@ -37,7 +39,8 @@ def check(
     with warnings.catch_warnings():  # Bad samples are a finding here.
         warnings.filterwarnings("ignore", "Left out")
         corpus = opened(on_error="skip")
-    report = episodic.check(corpus, ways=ways, shots=shots, queries=queries)
+    asked = None if ways is None else number_or_all("--ways", ways)
+    report = episodic.check(corpus, ways=asked, shots=shots, queries=queries)
     if html:
         title = f"Check of {opened.keywords['data']}"
         write_whole(html, [report_page(corpus, report, title).encode()])

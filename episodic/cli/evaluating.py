@@ -1,5 +1,6 @@
 """`episodic evaluate` and `episodic freeze`."""
 
+import warnings
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 import episodic
-from episodic.cli.options import Opener, Ways, chosen_ways, with_corpus
-from episodic.errors import EpisodicError, counted, printable
+from episodic.cli.options import Opener, Ways, chosen_ways, number_or_all, with_corpus
+from episodic.errors import EpisodicError, counted, listed, printable
 
 if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
 
 Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
-Queries = Annotated[int, Option(help="Query samples per class.")]
+Queries = Annotated[str, Option(metavar="N|all", help="Query samples per class.")]
 Count = Annotated[int, Option("--episodes", min=1, help="How many episodes.")]
 Seed = Annotated[int, Option(help="Chooses the episodes.")]
 Small = Annotated[str, Option(help="'skip' leaves out classes that are too small.")]
@@ -35,7 +36,7 @@ def freeze(
     class_splits: Annotated[Path | None, Option(help="A folder with labels.test.txt.")] = None,
     ways: Ways = None,
     shots: Annotated[int, Option(help="Support samples per class.")] = 1,
-    queries: Queries = 5,
+    queries: Queries = "5",
     count: Count = 600,
     seed: Seed = 0,
     small: Small = "raise",
@@ -64,7 +65,7 @@ def evaluate(
     class_splits: ClassSplits = None,
     ways: Ways = None,
     shots: Annotated[str, Option(metavar="1,5", help="One number of shots or several.")] = "1,5",
-    queries: Queries = 5,
+    queries: Queries = "5",
     count: Count = 600,
     seed: Seed = 0,
     small: Small = "raise",
@@ -83,7 +84,7 @@ def evaluate(
     if not all(number.strip().isdecimal() and int(number) for number in shots.split(",")):
         raise BadParameter("give numbers from 1 up, as in 1,5.", param_hint="--shots")
     drawing = split, class_splits, ways, shots, queries, count, seed, small
-    if frozen and drawing != (None, None, None, "1,5", 5, 600, 0, "raise"):
+    if frozen and drawing != (None, None, None, "1,5", "5", 600, 0, "raise"):
         raise BadParameter(
             "its episodes are fixed; drop the options that draw.", param_hint="--frozen"
         )
@@ -125,11 +126,17 @@ def evaluate(
         for (name, method), (number, each) in product(methods.items(), drawn.items()):
             size = BATCH_ROWS // (len(each[0][0].support) + len(each[0][0].query)) + 1
             parts = [episodic.evaluate(method, source, batch_size=size) for source in each]
-            reports[Setting(model, name, number)] = report = Report.joined(parts)
+            reports[Setting(model, name, _ways_of(each), number)] = report = Report.joined(parts)
             curves.setdefault(f"{name}, {model}", {})[number] = report
     (print_json if json else print_tables)(reports)
     if plot:
         plot_shots(curves, plot)
+
+
+def _ways_of(sources: list[Any]) -> str:
+    """Return the ways of the episodes, which with --ways all depend on the task and the shots."""
+    ways = {len(episode.classes) for source in sources for episode in source}
+    return str(min(ways)) if len(ways) == 1 else f"{min(ways)} to {max(ways)}"
 
 
 def _labels(source: Any) -> list[str]:
@@ -164,4 +171,9 @@ def _parts(corpus: "Corpus", split: str | None, files: list[Path]) -> list["Corp
 
 
 def _episodes(corpus: "Corpus", ways: str | None, options: dict[str, Any]) -> "episodic.Episodes":
-    return episodic.Episodes(corpus, ways=chosen_ways(ways, corpus, None), **options)
+    options = {**options, "queries": number_or_all("--queries", options["queries"])}
+    episodes = episodic.Episodes(corpus, ways=chosen_ways(ways, corpus, None), **options)
+    if names := [each.task if each.label is None else each.label for each in episodes.skipped]:
+        shots = counted(options["shots"], "shot")
+        warnings.warn(f"Left out as too small for {shots}: {listed(names)}.", stacklevel=1)
+    return episodes

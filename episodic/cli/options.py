@@ -34,7 +34,7 @@ def open_corpus(
     on_error: Annotated[str, Option(help="'skip' leaves bad samples out.")] = "raise",
     teacher_classes: Annotated[
         list[str] | None,
-        Option(metavar="TEACHER=A,B,C", help="The classes of a teacher's columns. Repeatable."),
+        Option(metavar="[TEACHER=]A,B,C", help="The classes of a teacher's columns. Repeatable."),
     ] = None,
     teacher_values: Annotated[str | None, Option(help="'logits' or 'probabilities'.")] = None,
     augmented: Annotated[bool, Option("--augmented", help="Include aug/ folders.")] = False,
@@ -51,7 +51,9 @@ def open_corpus(
         if tokenizer:
             raise BadParameter("a store is tokenised already.", param_hint="--tokenizer")
         return episodic.open_store(data)
-    classes = _pairs("--teacher-classes", teacher_classes)
+    classes = _pairs(
+        "--teacher-classes", [c if "=" in c else f"={c}" for c in teacher_classes or ()]
+    )
     choices: dict[str, Any] = {"on_error": on_error, "teacher_values": teacher_values}
     return episodic.load(
         data,
@@ -94,11 +96,13 @@ def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
 def chosen_ways(ways: str | None, corpus: "Corpus", split: str | None) -> int | Literal["all"]:
     from episodic.store.defaults import usual_ways
 
-    if ways is None:
-        return usual_ways(corpus, split)
-    if not ways.isdecimal() and ways.lower() != "all":
-        raise BadParameter("give a number, or all.", param_hint="--ways")
-    return int(ways) if ways.isdecimal() else "all"
+    return usual_ways(corpus, split) if ways is None else number_or_all("--ways", ways)
+
+
+def number_or_all(option: str, value: str) -> int | Literal["all"]:
+    if not value.isdecimal() and value.lower() != "all":
+        raise BadParameter("give a number, or all.", param_hint=option)
+    return int(value) if value.isdecimal() else "all"
 
 
 def _pairs(option: str, items: list[str] | None) -> dict[str, str]:

@@ -13,6 +13,7 @@ from episodic.evaluation.report import Comparison, Report, compare, percent
 class Setting(NamedTuple):
     model: str
     method: str
+    ways: str
     shots: int
 
 
@@ -38,8 +39,8 @@ def print_json(reports: Mapping[Setting, Report]) -> None:
 
 def print_tables(reports: Mapping[Setting, Report]) -> None:
     for model in dict.fromkeys(setting.model for setting in reports):
-        table = [["method", "shots", "task", "episodes", "accuracy", "macro-F1", "digest"]]
-        for (_, method, shots), whole in (
+        table = [["method", "ways", "shots", "task", "episodes", "accuracy", "macro-F1", "digest"]]
+        for (_, method, ways, shots), whole in (
             item for item in reports.items() if item[0].model == model
         ):
             parts = whole.by_task
@@ -49,7 +50,15 @@ def print_tables(reports: Mapping[Setting, Report]) -> None:
                     percent(part.macro_f1, part.macro_f1_ci95),
                 )
                 table.append(
-                    [method, str(shots), task, f"{len(part.scores):,}", *scores, part.digest[:8]]
+                    [
+                        method,
+                        ways,
+                        str(shots),
+                        task,
+                        f"{len(part.scores):,}",
+                        *scores,
+                        part.digest[:8],
+                    ]
                 )
         print_table(f"{model}: means with 95 % intervals", table)
     rows = [
@@ -62,4 +71,4 @@ def print_tables(reports: Mapping[Setting, Report]) -> None:
     ]
     if rows:
         title = f"Paired differences from {next(iter(reports)).model}"
-        print_table(title, [["model", "method", "shots", "accuracy", "macro-F1"], *rows])
+        print_table(title, [["model", "method", "ways", "shots", "accuracy", "macro-F1"], *rows])

@@ -15,6 +15,7 @@ def for_the_shell(message: str) -> str:
     """
     message = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')} ", message)
     message = message.replace("encoder=episodic.images.Pixels(size=84)", "--image-size 84")
+    message = message.replace("a range such as ways=(2, 5)", "--ways all")
     return _COLUMN.sub(
         lambda found: f"--column {found[1]}={_NAMES.get(found[2], found[2])}", message
     )

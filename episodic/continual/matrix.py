@@ -52,11 +52,13 @@ def accuracy(
             logits = predict(batch)
         logits = torch.as_tensor(logits) if isinstance(logits, np.ndarray) else logits
         expected = len(batch), len(stage.all_classes)
-        if getattr(logits, "shape", None) != expected or logits[batch.valid.cpu()].isnan().any():
+        if getattr(logits, "shape", None) != expected:
             raise EpisodicError(
-                f"predict must return logits without NaN for each row and class, {list(expected)}, "
+                f"predict must return logits for each row and class, {list(expected)}, "
                 f"not {getattr(logits, 'shape', type(logits))}."
             )
+        if logits[batch.valid.cpu()].isnan().any():
+            raise EpisodicError(f"predict returned NaN for stage {stage.name!r}. Check the model.")
         guesses = (stage.masked(logits) if masked else logits).argmax(1)
         right += int((guesses.cpu() == batch.labels.cpu()).sum())  # Filler has no label to match.
     shares = [right] * loader.world_size

@@ -72,8 +72,15 @@ class Stage:
 
         What smoothed labels give to other classes, which a mask makes impossible, is shared out.
         """
-        targets = batch.targets() * self.mask.to(logits.device)
-        return F.cross_entropy(self.masked(logits), F.normalize(targets, 1), reduction=reduction)
+        targets, own = batch.targets(), self.mask.to(logits.device)
+        labels = targets.argmax(1) if batch.labels.is_floating_point() else batch.labels
+        if (~own[labels.clamp(min=0)] & (labels >= 0) & targets.any(1)).any():
+            raise EpisodicError(
+                f"The batch has classes that stage {self.name!r} lacks, which its loss would "
+                "ignore. For replayed rows use cross_entropy, or the loss of their own stage."
+            )
+        targets = F.normalize(targets * own, 1)
+        return F.cross_entropy(self.masked(logits), targets, reduction=reduction)
 
 
 @dataclass(frozen=True, repr=False)

@@ -37,6 +37,11 @@ class Choice:
             raise EpisodicError(f"{encoder.__name__} is a class. Make one: {encoder.__name__}().")
         if hasattr(getattr(encoder, "feature_extractor", encoder), "sampling_rate"):
             encoder = Pretrained(encoder)
+        if encoder is not None and "fingerprint" not in dir(encoder):
+            raise EpisodicError(
+                f"{encoder!r:.80} is not an encoder. A model's name goes in tokenizer=, or for "
+                "sound in encoder=episodic.audio.Pretrained(name)."
+            )
         self._tokenizer, self._encoder, self._max_length = tokenizer, encoder, max_length
         self.reads: str | None = getattr(encoder, "reads", None) if tokenizer is None else "text"
 

@@ -95,7 +95,7 @@ class ClipEncoder(ABC):
         first = next(chunks)
         clip: Media = first.values("media")[0]
         targets = fitted_targets(self.targets, clip, chain([first], chunks))
-        return _Fitted.at(self, self.sample_rate or clip.rate, clip, targets, is_mixed=False)
+        return _Fitted.at(self, self.sample_rate or clip.asked_rate, clip, targets, is_mixed=False)
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class _Fitted:
     def encode(self, records: Records) -> dict[str, Array | Ragged]:
         clips: list[Media] = records.values("media")
         is_free = self.asked.sample_rate is None and not self.is_mixed
-        if is_free and any(clip.rate != self.rate for clip in clips):
+        if is_free and any(clip.asked_rate != self.rate for clip in clips):
             raise RefitError(self.at(self.asked, USUAL_RATE, clips[0], self.targets, is_mixed=True))
         frames = [_frames(self.asked, clip, self.rate) for clip in clips]
         for clip, own in zip(clips, frames, strict=True):

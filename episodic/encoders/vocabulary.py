@@ -81,7 +81,10 @@ class Vocabulary:
         return _wrapped(self._backend(tokens))
 
     def fit(self, chunks: Iterator[Records]) -> "_Learned":
-        texts = training_texts(chunks)
+        return self.fitted_to(training_texts(chunks))
+
+    def fitted_to(self, texts: Iterator[str | tuple[str, str]]) -> "_Learned":
+        """Return the encoder that has the vocabulary of `texts`, whatever data it is given."""
         first = next(texts)
         return _Learned(
             self.learn(chain([first], texts)), self.max_length, isinstance(first, tuple)
@@ -158,6 +161,8 @@ def tokenizer_of(corpus: Any) -> Any:
 
 class _Learned:
     """Encodes texts. The two of a pair are encoded apart, as `[steps, 2]` tokens."""
+
+    reads = "text"
 
     def __init__(self, tokenizer: Any, max_length: int | None, has_pairs: bool) -> None:
         self._text, self._has_pairs = TextEncoder(tokenizer, max_length), has_pairs

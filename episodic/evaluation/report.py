@@ -163,7 +163,9 @@ class Comparison:
 def compare(a: Report, b: Report) -> Comparison:
     """Return the paired difference `a - b`. Both must be of the same episodes."""
     if not (isinstance(a, Report) and isinstance(b, Report)):
-        raise EpisodicError("compare needs two reports, from evaluate or Report.load.")
+        raise EpisodicError(
+            "compare needs two reports, from evaluate, Report.load or Report.from_dict."
+        )
     if a.digest != b.digest:
         raise EpisodicError(
             f"These reports are of different episodes (digests {a.digest} and {b.digest}), so they "

@@ -17,10 +17,17 @@ USUAL_NAMES = {
     "teacher": ("teacher", "teachername"),
     "language": ("language", "targetlanguage", "lang"),
     "group": ("group",),
-    "teacher_encoding": ("teacherencoding", "teacherlogits"),
+    "teacher_encoding": (
+        *("teacherencoding", "teacherlogits", "teacherprobs", "teacherprobabilities"),
+        *("logits", "probs", "probabilities", "softlabels"),
+    ),
     "augmented": ("augmented",),
     "id": ("id", "idx", "indexid", "uid", "pairid", "sentenceid"),
 }
+MEDIA_COLUMNS = {"image": "images", "img": "images", "audio": "audio"}
+_ONE_CLASS_OF_A_TEACHER = re.compile(
+    r"(?i)(teacher[\s_]?)?(logit|prob|probability)s?([\s_.-].+|\d+)"
+)
 _NEVER_LABELS = re.compile(r"(source(sentence)?|index|indexlevel\d|unnamed:\d+|)")
 
 # The user's `columns=`. A number is a position in a table without a header.
@@ -74,9 +81,10 @@ def find_keys(
     found: dict[str, str | None] = {}
     for field, usual in USUAL_NAMES.items():
         wanted = named.get(field)
+        candidates: list[str]
         if wanted is None and (field in settled or field in chosen):
             candidates = []
-        elif wanted in present:
+        elif wanted is not None and wanted in present:
             candidates = [wanted]
         elif wanted:
             candidates = [column for column in present if folded(column) == folded(wanted)]
@@ -84,6 +92,8 @@ def find_keys(
                 raise DataError(f"it has no column {wanted!r}, only {listed(present)}")
         else:
             candidates = [c for c in present if folded(c) in usual and folded(c) not in taken]
+        if field == "teacher_encoding":
+            candidates = [c for c in candidates if folded(c).startswith("teacher")] or candidates
         if len(candidates) > 1 and field != "id":  # Ids only feed a check, so any will do.
             raise DataError(
                 f"its {field} could be any of the columns {listed(candidates)}; "
@@ -91,11 +101,23 @@ def find_keys(
             )
         found[field] = candidates[0] if candidates else None
 
+    if found["text"] is None and (media := [c for c in present if folded(c) in MEDIA_COLUMNS]):
+        raise DataError(
+            f"its column {media[0]!r} is not read as images or sound; pass the table as a data "
+            "frame or a datasets object, without a tokenizer, and check that its files exist"
+        )
     if found["text"] is None:
         raise DataError(
             f"it has no text among the columns {listed(present) or '(none)'}; "
             "name the right one with columns={'text': ...}"
         )
+    if found["teacher_encoding"] is None and "teacher_encoding" not in chosen:
+        spread = [c for c in present if _ONE_CLASS_OF_A_TEACHER.fullmatch(c)]
+        if len(spread) > 1:
+            raise DataError(
+                f"its columns {listed(spread)} look like a teacher's numbers; put them in one "
+                "column, logits, as JSON, or pass columns={'teacher_encoding': None} to ignore them"
+            )
     known = {name for usual in USUAL_NAMES.values() for name in usual}
     known |= set(map(folded, named.values()))
     others = [c for c in map(folded, present) if c not in known and not _NEVER_LABELS.fullmatch(c)]

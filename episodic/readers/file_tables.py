@@ -75,7 +75,9 @@ def fields_of_columns(table: str, names: list[str], columns: Chosen) -> list[str
         meanings |= {} if column is None else {folded(str(column)): field}
     fields = [meanings.get(folded(name)) for name in names]
     if twice := [n for n, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
-        raise DataError(f"The columns {listed(twice)} of {table} are for one field. Keep one.")
+        field = meanings[folded(twice[0])]
+        remedy = "Keep one." if field == "path" else f"Choose with columns={{{field!r}: ...}}."
+        raise DataError(f"The columns {listed(twice)} of {table} are for one field. {remedy}")
     others = [n for n, f in zip(names, fields, strict=True) if not f and n.strip()]
     if others and not {"label", "text", "score"} & {*fields, *columns}:
         raise DataError(

@@ -18,7 +18,11 @@ PATH_FIELDS = ("split", "teacher", "language", "label", "group")
 NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
-_SYNONYMS = {"class": "label", "lang": "language", "domain": "language"}
+_SYNONYMS = {
+    **dict.fromkeys(USUAL_NAMES["label"], "label"),
+    **dict.fromkeys(("lang", "domain"), "language"),
+    **dict.fromkeys(("speaker", "speakerid", "spk"), "group"),
+}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
@@ -234,9 +238,12 @@ def compiled(layout: str) -> re.Pattern[str]:
     pieces = []
     for piece in re.split(r"(\{[^{}/]*\}|\*)", pattern):
         if found := re.fullmatch(r"\{(.*)\}", piece):
-            field = found[1].strip().lower()
-            field = _SYNONYMS.get(field, field)
-            if field not in PATH_FIELDS and get_close_matches(field, PATH_FIELDS, cutoff=0.75):
+            field = folded(found[1])
+            if field in _SYNONYMS and f"{{{_SYNONYMS[field]}}}" not in pattern.lower():
+                field = _SYNONYMS[field]
+            if field not in (*PATH_FIELDS, *_SYNONYMS) and get_close_matches(
+                field, PATH_FIELDS, cutoff=0.75
+            ):
                 raise EpisodicError(f"layout={layout!r}: {unknown('field', field, PATH_FIELDS)}")
             pieces.append(f"(?P<{field}>[^/]+?)" if field in PATH_FIELDS else "[^/]+?")
         elif {"{", "}"} & set(piece):

@@ -13,6 +13,7 @@ from episodic.errors import DataError
 # What side files, such as transcripts and lists, say of a sample. Besides the fields of a record
 # it may hold anything that an encoder wants. A `Path` in it is watched for changes.
 Notes = Mapping[str, Any]
+ASKED_RATE = "sample_rate"  # The note that a clip is to be converted, unless the encoder says.
 
 
 class Media(NamedTuple):
@@ -29,6 +30,10 @@ class Media(NamedTuple):
     notes: Notes
     file: str
     rate: int = 0
+
+    @property
+    def asked_rate(self) -> int:
+        return self.notes.get(ASKED_RATE, self.rate)
 
     def identity(self) -> int:
         content = xxhash.xxh3_64(b"\xfe%r %d" % (self.values.shape, self.rate))

@@ -6,7 +6,7 @@ again, without holding them all or going through a generator twice.
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import xxhash
@@ -17,6 +17,16 @@ from episodic.readers.arrow import BATCH_ROWS, with_class_names
 IN_MEMORY = "the samples passed in"
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
+_DECLARED = {"Image": "images", "Audio": "audio"}
+
+
+class Declared(NamedTuple):
+    """An undecoded value of an `Image` or `Audio` column, and what `datasets` would make of it."""
+
+    stored: object
+    kind: str
+    mode: str | None
+    rate: int | None
 
 
 def as_rows(samples: Any) -> Any:
@@ -27,7 +37,21 @@ def as_rows(samples: Any) -> Any:
         if getattr(samples, "format", {}).get("type") == "custom":  # with_transform
             return (with_class_names(row, names) for row in samples)
         tables = samples.with_format("arrow").iter(BATCH_ROWS)
-        return (with_class_names(row, names) for table in tables for row in table.to_pylist())
+        rows = (with_class_names(row, names) for table in tables for row in table.to_pylist())
+        media = {
+            column: (
+                _DECLARED[name],
+                getattr(kind, "mode", None),
+                getattr(kind, "sampling_rate", None),
+            )
+            for column, kind in features
+            if (name := type(kind).__name__) in _DECLARED
+        }
+        return (
+            (row | {c: Declared(row[c], *about) for c, about in media.items()} for row in rows)
+            if media
+            else rows
+        )
     if hasattr(samples, "itertuples"):  # Pandas, whose mixed columns Arrow would refuse.
         if named := [name for name in samples.index.names if name and name not in samples.columns]:
             samples = samples.reset_index(named)

@@ -234,7 +234,7 @@ def _vector(encoding: Any) -> tuple[bytes, Form]:
     except (TypeError, OverflowError, orjson.JSONDecodeError):
         raise DataError(
             "its teacher_encoding must be a list of numbers, or an object of class names and "
-            "numbers, with no quotes, NaN or null"
+            'numbers, with no NaN or null; in a cell write JSON: [0.5, -1] or {"a": 0.5, "b": -1}'
         ) from None
     if not math.isfinite(sum(numbers)):
         raise DataError("its teacher_encoding holds NaN or infinity; compute it again")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.names import split_name
 from episodic.readers.archives import is_archive, list_archive, refuse_unread_archives
-from episodic.readers.fields import USUAL_NAMES, folded
+from episodic.readers.fields import MEDIA_COLUMNS, USUAL_NAMES, folded
 from episodic.readers.files import ReadOptions
 from episodic.readers.formats import READERS, data_files, kind_of, refuse
 from episodic.readers.image_tables import with_idx_labels
@@ -21,12 +21,15 @@ from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.manifests import Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
-from episodic.readers.memory_media import KINDS, media_column, spool_media
+from episodic.readers.memory_media import media_column, spool_media
 from episodic.readers.side_files import listed_entries, refuse_unread_lists
 from episodic.readers.speech_corpora import described
 
 Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
 Data = Samples | Mapping[str, Samples]
+
+# How many rows in memory are looked at for images or sound, which some may lack.
+PEEKED_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,10 @@ def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path
 
     Where a folder holds several kinds of sample, `kind` says which is wanted.
     """
-    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & {*USUAL_NAMES["text"]}:
+    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & {
+        *USUAL_NAMES["text"],
+        *MEDIA_COLUMNS,
+    }:
         raise EpisodicError(
             f"A mapping goes from splits to their data, and {listed(data)} look like columns. "
             "Pass one dict per sample."
@@ -93,6 +99,11 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def _is_sample(row: object) -> bool:
+    is_pair = isinstance(row, list | tuple) and len(row) == 2 and isinstance(row[0], str)
+    return is_pair or isinstance(row, Mapping) or is_dataclass(row)
+
+
 def _in_memory(
     samples: Any, split: str | None, options: ReadOptions, preferred: str | None, copy: Path
 ) -> Root:
@@ -103,11 +114,16 @@ def _in_memory(
             f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
             "a data frame, or a mapping from splits to either."
         )
-    first = [*islice(rows := iter(samples), 1)]
-    column = media_column(first[0]) if first and preferred != "text" else None
+    first = [*islice(rows := iter(samples), PEEKED_ROWS)]
+    if first and not any(map(_is_sample, first)):
+        raise EpisodicError(
+            f"Each sample must be a dict, unlike {first[0]!r:.60}. Pass them as in "
+            "[{'text': ..., 'label': ...}], or with 'image' or 'audio' in place of 'text'."
+        )
+    column = None if preferred == "text" else media_column(first)
     with explaining_disk_errors(copy.parent):
         if column:
-            kind = KINDS[folded(column)]
+            kind = column.kind
             digest, folder = spool_media(chain(first, rows), column, options.columns, copy)
             folders = [folder]
         else:

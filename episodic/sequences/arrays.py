@@ -57,6 +57,10 @@ class Arrays(Items):
         if not lengths[inputs[0]].all():
             raise DataError(f"Sample {lengths[inputs[0]].argmin()} has no steps in {inputs[0]!r}.")
         alike = [name for name in lengths if np.array_equal(lengths[name], lengths[inputs[0]])]
+        if per_step is None:
+            _refuse_near_misses(lengths, inputs[0])
+        if LABELS not in lengths and (meant := {"label", "target", "targets", "y"} & {*lengths}):
+            raise DataError(f"The target must be named {LABELS!r}, not {min(meant)!r}. Rename it.")
         self._per_step = set(alike if per_step is None else names_in("key", per_step)) - set(inputs)
         if strange := self._per_step - set(lengths):
             raise EpisodicError(unknown("key", min(strange), lengths))
@@ -84,6 +88,13 @@ class Arrays(Items):
             list(islice(samples, start, stop)), source.split, per_step=source[0].about.per_step
         )
 
+    def predicting_last(self, steps: int) -> "Arrays":
+        """Return these samples with their labels as those of so many final steps."""
+        labels = self._values.get(LABELS)
+        if LABELS in self._per_step or labels is None or (_lengths(labels) != steps).any():
+            return self
+        return Arrays(self._values, self.split, per_step={*self._per_step, LABELS})
+
     @cached_property
     def fingerprint(self) -> str:
         content = xxhash.xxh3_128()
@@ -96,6 +107,15 @@ class Arrays(Items):
         about = gather.about(self._ways)._replace(per_step=frozenset(self._per_step))
         draw = Draw(ids, np.full_like(ids, IGNORED), offsets)
         return Prepared(Block(gather, draw, None), about, len(ids))
+
+
+def _refuse_near_misses(lengths: Mapping[str, Ints], own: str) -> None:
+    for name, sizes in lengths.items():
+        if 0 < (wrong := sizes != lengths[own]).mean() <= 0.5 and np.ptp(sizes):
+            raise DataError(
+                f"{name!r} is as long as the input in most samples, but not in sample "
+                f"{wrong.argmax()}. Mend it, or if it is not per step pass per_step=[]."
+            )
 
 
 def table_of(values: Values, in_step: Collection[str]) -> Table:

@@ -7,6 +7,7 @@ from typing import Any
 
 from episodic.errors import EpisodicError, SamplingError, unknown
 from episodic.names import split_name
+from episodic.sequences.arrays import Arrays
 from episodic.sequences.steps import Resolution
 from episodic.sources.batches import Batches
 from episodic.sources.items import Items
@@ -40,6 +41,11 @@ class SequenceData:
     transform: Sequence[Transform] = field(default=(), repr=False)
     defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
     absent: Mapping[str, EpisodicError] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(own, Items) or callable(own) for own in self.items.values()):
+            raise EpisodicError("items must map each split to its Arrays, as in Arrays({...}).")
+        object.__setattr__(self, "items", {split_name(s): own for s, own in self.items.items()})
 
     @property
     def splits(self) -> list[str]:
@@ -91,4 +97,6 @@ class SequenceData:
         given = self.items[split]
         items = copy.copy(given if isinstance(given, Items) else given(seed))
         items.split = split
+        if isinstance(items, Arrays) and self.l_output:
+            return items.predicting_last(self.l_output)
         return items

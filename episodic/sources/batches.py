@@ -209,7 +209,7 @@ class Batches(BatchSource):
     def _lengths(self, epoch: int, of: str) -> Ints:
         if (lengths := self.items.lengths(of, epoch)) is None:
             raise EpisodicError(
-                f"These {of} do not differ in length, so by_length, max_tokens, halving and "
+                f"These {of} are stored at one length, so by_length, max_tokens, halving and "
                 "pad_to have nothing to work on. Use a plain batch_size."
             )
         return lengths + -lengths % self._pad_to
