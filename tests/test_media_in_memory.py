@@ -166,3 +166,15 @@ def test_channels_are_averaged_whichever_way_they_lie(form):
 def test_bare_arrays_are_refused_with_the_form_to_use(data):
     with pytest.raises(episodic.EpisodicError, match=r"a dict, unlike|one dict per sample"):
         episodic.load(data)
+
+
+def test_a_generator_may_fill_the_same_dict_again():
+    def refilled():
+        row = {"note": None, "teacher_encoding": np.zeros(2)}
+        for number in range(3):
+            row["text"], row["label"], row["teacher_encoding"][0] = str(number), 0, 5 + number
+            yield row
+
+    corpus = episodic.load(refilled())
+    assert corpus.texts(range(3)) == ["0", "1", "2"]
+    assert [own[0] for own in corpus.teacher_encodings(range(3))] == [5, 6, 7]

@@ -4,7 +4,7 @@ They are written out as JSON Lines first. That gives a digest, by which their st
 again, without holding them all or going through a generator twice.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,26 +32,7 @@ class Declared(NamedTuple):
 def as_rows(samples: Any) -> Any:
     """Return a `datasets` object or a data frame as dicts, and anything else as it is."""
     if hasattr(samples, "features") and hasattr(samples, "iter"):
-        features = (samples.features or {}).items()
-        names = {column: kind.names for column, kind in features if hasattr(kind, "int2str")}
-        if getattr(samples, "format", {}).get("type") == "custom":  # with_transform
-            return (with_class_names(row, names) for row in samples)
-        tables = samples.with_format("arrow").iter(BATCH_ROWS)
-        rows = (with_class_names(row, names) for table in tables for row in table.to_pylist())
-        media = {
-            column: (
-                _DECLARED[name],
-                getattr(kind, "mode", None),
-                getattr(kind, "sampling_rate", None),
-            )
-            for column, kind in features
-            if (name := type(kind).__name__) in _DECLARED
-        }
-        return (
-            (row | {c: Declared(row[c], *about) for c, about in media.items()} for row in rows)
-            if media
-            else rows
-        )
+        return _dataset_rows(samples)
     if hasattr(samples, "itertuples"):  # Pandas, whose mixed columns Arrow would refuse.
         if named := [name for name in samples.index.names if name and name not in samples.columns]:
             samples = samples.reset_index(named)
@@ -66,6 +47,24 @@ def as_rows(samples: Any) -> Any:
         pieces = (b.slice(at, BATCH_ROWS) for b in batches for at in range(0, len(b), BATCH_ROWS))
         return (row for piece in pieces for row in piece.to_pylist())
     return samples
+
+
+def _dataset_rows(dataset: Any) -> Iterator[dict[str, Any]]:
+    features = dataset.features or {}
+    names = {column: kind.names for column, kind in features.items() if hasattr(kind, "int2str")}
+    if getattr(dataset, "format", {}).get("type") == "custom":  # with_transform
+        yield from (with_class_names(row, names) for row in dataset)
+        return
+    media = {
+        column: (_DECLARED[name], vars(kind).get("mode"), vars(kind).get("sampling_rate"))
+        for column, kind in features.items()
+        if (name := type(kind).__name__) in _DECLARED
+    }
+    for table in dataset.with_format("arrow").iter(BATCH_ROWS):
+        for row in table.to_pylist():
+            for column, about in media.items():
+                row[column] = Declared(row[column], *about)
+            yield with_class_names(row, names)
 
 
 def spool(rows: Iterable[Any], path: Path) -> str:

@@ -3,7 +3,9 @@
 They are written to a zip file first, as texts are to JSON Lines, and then decoded like any others.
 """
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile, ZipInfo
@@ -19,6 +21,8 @@ from episodic.readers.media import ASKED_RATE, Notes
 from episodic.readers.media_objects import file_content, kind_held
 from episodic.readers.memory import IN_MEMORY, Declared, plain
 
+PEEKED_ROWS = 32
+
 # The decoders go by content, so any ending of the kind serves.
 _ENDINGS = {"images": "png", "audio": "wav"}
 _NOTED = ("label", "group", "text", "split", "language")
@@ -29,15 +33,22 @@ class MediaColumn(NamedTuple):
     kind: str
 
 
-def media_column(rows: Iterable[object]) -> MediaColumn | None:
-    """Return the column of `rows` that holds the images or clips, if any does."""
-    found = {
-        name: kind
-        for row in rows
-        if isinstance(row, Mapping)
-        for name, value in row.items()
-        if (kind := kind_held(name, value))
-    }
+def peeked(rows: Iterator[Any]) -> tuple[list[Any], MediaColumn | None]:
+    """Take rows until one shows whether they hold images or clips. Return them, and that column."""
+    taken: list[Any] = []
+    for row in islice(rows, PEEKED_ROWS):
+        if not isinstance(row, Mapping):
+            return [*taken, row], None
+        has_blank = any(v is None or (isinstance(v, float) and v != v) for v in row.values())
+        if (column := _media_column(row)) or not has_blank:
+            return [*taken, row], column
+        # A generator may fill the same dict or array again.
+        taken.append({name: copy.copy(value) for name, value in row.items()})
+    return taken, None
+
+
+def _media_column(row: Mapping[str, object]) -> MediaColumn | None:
+    found = {name: kind for name, value in row.items() if (kind := kind_held(name, value))}
     names = [name for name in found if folded(str(name)) in MEDIA_COLUMNS] or list(found)
     if len(names) > 1:
         raise DataError(

@@ -21,15 +21,12 @@ from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.manifests import Manifest, listed_folders
 from episodic.readers.memory import as_rows, spool
-from episodic.readers.memory_media import media_column, spool_media
+from episodic.readers.memory_media import peeked, spool_media
 from episodic.readers.side_files import listed_entries, refuse_unread_lists
 from episodic.readers.speech_corpora import described
 
 Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
 Data = Samples | Mapping[str, Samples]
-
-# How many rows in memory are looked at for images or sound, which some may lack.
-PEEKED_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -64,10 +61,8 @@ def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path
 
     Where a folder holds several kinds of sample, `kind` says which is wanted.
     """
-    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & {
-        *USUAL_NAMES["text"],
-        *MEDIA_COLUMNS,
-    }:
+    sample_columns = {*USUAL_NAMES["text"], *MEDIA_COLUMNS}
+    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & sample_columns:
         raise EpisodicError(
             f"A mapping goes from splits to their data, and {listed(data)} look like columns. "
             "Pass one dict per sample."
@@ -114,13 +109,13 @@ def _in_memory(
             f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
             "a data frame, or a mapping from splits to either."
         )
-    first = [*islice(rows := iter(samples), PEEKED_ROWS)]
-    if first and not any(map(_is_sample, first)):
+    rows = iter(samples)
+    first, column = ([*islice(rows, 1)], None) if preferred == "text" else peeked(rows)
+    if first and not _is_sample(first[0]):
         raise EpisodicError(
             f"Each sample must be a dict, unlike {first[0]!r:.60}. Pass them as in "
             "[{'text': ..., 'label': ...}], or with 'image' or 'audio' in place of 'text'."
         )
-    column = None if preferred == "text" else media_column(first)
     with explaining_disk_errors(copy.parent):
         if column:
             kind = column.kind
