@@ -240,6 +240,7 @@ def test_the_command_scores_drawn_and_frozen_episodes_alike(
     difference = second["accuracy"] - first["accuracy"]
     assert second["less_first_model"]["difference"] == pytest.approx(difference)
     assert f"{100 * difference:.2f} ±" in command("evaluate", demo_tree, *both).split("Paired")[1]
+    assert "are fixed" in command("evaluate", demo_tree, *both, "--seed", 0, status=2)
     assert "something else" in command(
         "freeze", demo_tree, "--out", tmp_path / "frozen.jsonl", status=1
     )

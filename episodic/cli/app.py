@@ -5,18 +5,15 @@ import gc
 import sys
 import warnings
 
-import typer
+import click
 
 from episodic.cli import caching, checking, demo, evaluating, inspecting, listing, writing
 from episodic.cli.wording import for_the_shell
 from episodic.errors import EpisodicError, printable
 
-app = typer.Typer(
+app = click.Group(
     help="Index a corpus and look at its few-shot episodes.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    context_settings={"show_default": True, "max_content_width": 100},
 )
 for command in (
     demo.demo,
@@ -31,7 +28,7 @@ for command in (
     listing.catalog,
     caching.cache,
 ):
-    app.command()(command)
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 
 
 def _report(kind: str, message: object) -> None:

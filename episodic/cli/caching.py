@@ -2,22 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from click import FloatRange, option
 
+from episodic.cli.options import cache_option, flag
 from episodic.errors import printable
 
 
-def cache(
-    prune: Annotated[
-        bool, Option("--prune", help="Delete older builds, and stores whose files are gone.")
-    ] = False,
-    unused_for: Annotated[
-        float | None, Option(metavar="DAYS", min=0, help="Delete stores unused so long; 0 is all.")
-    ] = None,
-    cache_dir: Annotated[Path | None, Option(help="Where stores are kept.")] = None,
-) -> None:
+@flag("--prune", help="Delete older builds, and stores whose files are gone.")
+@option(
+    "--unused-for",
+    type=FloatRange(0),
+    metavar="DAYS",
+    help="Delete stores unused so long; 0 is all.",
+)
+@cache_option
+def cache(prune: bool, unused_for: float | None, cache_dir: Path | None) -> None:
     """List the cached stores, or delete some. Stores that are open are never deleted."""
     from episodic.cli.tables import print_table
     from episodic.store.cache import cache_folder, clear, days_unused, shelves

@@ -2,29 +2,32 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
 
-from typer import BadParameter, Exit, Option
+from click import BadParameter, option
 
 import episodic
-from episodic.cli.options import Opener, number_or_all, with_corpus
+from episodic.cli.options import PATH, Amount, Opener, amount, flag, json_option, with_corpus
 from episodic.cli.wording import for_the_shell
 from episodic.errors import printable
 
 SHOWN_EXAMPLES = 3
 
 
+@amount("--ways", help="Find tasks too small for this.")
+@option("--shots", type=int, help="Find classes too small for this.")
+@option("--queries", type=int, help="Find classes too small for this.")
+@json_option
+@option("--html", type=PATH, help="Also write a page with plots to this file.")
+@flag("--strict", help="Exit with 1 on warnings too.")
 @with_corpus
 def check(
     opened: Opener,
-    ways: Annotated[
-        str | None, Option(metavar="N|all", help="Find tasks too small for this.")
-    ] = None,
-    shots: Annotated[int | None, Option(help="Find classes too small for this.")] = None,
-    queries: Annotated[int | None, Option(help="Find classes too small for this.")] = None,
-    json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
-    html: Annotated[Path | None, Option(help="Also write a page with plots to this file.")] = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False,
+    ways: Amount | None,
+    shots: int | None,
+    queries: int | None,
+    json: bool,
+    html: Path | None,
+    strict: bool,
 ) -> None:
     """Find what would spoil an experiment. The exit status is 1 if there are errors."""
     from dataclasses import asdict
@@ -39,8 +42,7 @@ def check(
     with warnings.catch_warnings():  # Bad samples are a finding here.
         warnings.filterwarnings("ignore", "Left out")
         corpus = opened(on_error="skip")
-    asked = None if ways is None else number_or_all("--ways", ways)
-    report = episodic.check(corpus, ways=asked, shots=shots, queries=queries)
+    report = episodic.check(corpus, ways=ways, shots=shots, queries=queries)
     if html:
         title = f"Check of {opened.keywords['data']}"
         write_whole(html, [report_page(corpus, report, title).encode()])
@@ -65,4 +67,4 @@ def check(
         if corpus.view.store.kind == "text" and "vocabulary" not in corpus.notes:
             print("Without --tokenizer, truncation and unknown tokens are not checked.")
         print(f"{printable(repr(corpus)[1:-1])}. {report.verdict}.")
-    raise Exit(int(bool(report.findings) if strict else not report.ok))
+    raise SystemExit(int(bool(report.findings) if strict else not report.ok))

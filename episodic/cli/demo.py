@@ -3,11 +3,11 @@
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-from typer import Option
+from click import option
 
 import episodic
+from episodic.cli.options import PATH, seed_option, tokenizer_option
 from episodic.errors import EpisodicError, counted, printable
 
 DEMO_DATA = Path(__file__).parent / "demo_data"
@@ -29,12 +29,11 @@ def write_demo_tree(folder: Path) -> None:
     )
 
 
-def demo(
-    data: Annotated[Path | None, Option(help="Your own file or folder of samples.")] = None,
-    tokenizer: Annotated[str | None, Option(help="A Hugging Face name or folder.")] = None,
-    out: Annotated[Path | None, Option(help="Keep the demo's tree and tokenizer here.")] = None,
-    seed: Annotated[int, Option(help="Chooses the stream.")] = 0,
-) -> None:
+@option("--data", type=PATH, help="Your own file or folder of samples.")
+@tokenizer_option
+@option("--out", type=PATH, help="Keep the demo's tree and tokenizer here.")
+@seed_option
+def demo(data: Path | None, tokenizer: str | None, out: Path | None, seed: int) -> None:
     """Index a small corpus, show an episode, replay it and time the sampler."""
     import shutil
 

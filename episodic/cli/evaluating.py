@@ -3,44 +3,64 @@
 import warnings
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import BadParameter, Option
+from click import BadParameter, get_current_context, option
+from click.core import ParameterSource
 
 import episodic
-from episodic.cli.options import Opener, Ways, chosen_ways, number_or_all, with_corpus
+from episodic.cli.options import (
+    PATH,
+    POSITIVE,
+    Amount,
+    Opener,
+    chosen_ways,
+    device_option,
+    flag,
+    json_option,
+    queries_option,
+    seed_option,
+    shots_option,
+    small_option,
+    ways_option,
+    with_corpus,
+)
 from episodic.errors import EpisodicError, counted, listed, printable
 
 if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
 
-Split = Annotated[str | None, Option(help="The default is test, or the only one.")]
-Queries = Annotated[str, Option(metavar="N|all", help="Query samples per class.")]
-Count = Annotated[int, Option("--episodes", min=1, help="How many episodes.")]
-Seed = Annotated[int, Option(help="Chooses the episodes.")]
-Small = Annotated[str, Option(help="'skip' leaves out classes that are too small.")]
-ClassSplits = Annotated[
-    Path | None,
-    Option(help="A folder with labels.test.txt and the like, or a folder of such, to pool."),
-]
+split_option = option("--split", help="The default is test, or the only one.")
+count_option = option("--episodes", "count", default=600, type=POSITIVE, help="How many episodes.")
 
+DRAWING = "split", "class_splits", "ways", "shots", "queries", "count", "seed", "small"
 # The rows that the baselines solve at once.
 BATCH_ROWS = 4096
 
 
+@option("--out", type=PATH, required=True, help="The file to write.")
+@split_option
+@option("--class-splits", type=PATH, help="A folder with labels.test.txt.")
+@ways_option
+@shots_option
+@queries_option(default=5)
+@count_option
+@seed_option
+@small_option
+@flag("--texts", help="Include the texts, for other code.")
 @with_corpus
 def freeze(
     opened: Opener,
-    out: Annotated[Path, Option(help="The file to write.")],
-    split: Split = None,
-    class_splits: Annotated[Path | None, Option(help="A folder with labels.test.txt.")] = None,
-    ways: Ways = None,
-    shots: Annotated[int, Option(help="Support samples per class.")] = 1,
-    queries: Queries = "5",
-    count: Count = 600,
-    seed: Seed = 0,
-    small: Small = "raise",
-    texts: Annotated[bool, Option("--texts", help="Include the texts, for other code.")] = False,
+    out: Path,
+    split: str | None,
+    class_splits: Path | None,
+    ways: Amount | None,
+    shots: int,
+    queries: Amount,
+    count: int,
+    seed: int,
+    small: str,
+    texts: bool,
 ) -> None:
     """Save episodes by the content of their samples, for anyone to evaluate on."""
     corpus, files = opened(), _class_files(class_splits, split)
@@ -54,27 +74,49 @@ def freeze(
     print(f"Froze {counted(count, 'episode')} into {printable(str(out))}")
 
 
+@option(
+    "--model",
+    "models",
+    multiple=True,
+    required=True,
+    help="A Hugging Face encoder: name or folder. Repeat it to compare.",
+)
+@split_option
+@option(
+    "--class-splits",
+    type=PATH,
+    help="A folder with labels.test.txt and the like, or a folder of such, to pool.",
+)
+@ways_option
+@option("--shots", default="1,5", help="One number of shots or several.")
+@queries_option(default=5)
+@count_option
+@seed_option
+@small_option
+@option("--frozen", type=PATH, help="Score these episodes instead of drawing.")
+@option("--pooling", default="mean", help="mean, max, cls or last.")
+@option("--normalize/--no-normalize", default=True, help="Whether embeddings get length 1.")
+@device_option
+@json_option
+@option("--plot", type=PATH, help="Plot accuracy against shots to this file.")
 @with_corpus
 def evaluate(
     opened: Opener,
-    models: Annotated[
-        list[str],
-        Option("--model", help="A Hugging Face encoder: name or folder. Repeat it to compare."),
-    ],
-    split: Split = None,
-    class_splits: ClassSplits = None,
-    ways: Ways = None,
-    shots: Annotated[str, Option(metavar="1,5", help="One number of shots or several.")] = "1,5",
-    queries: Queries = "5",
-    count: Count = 600,
-    seed: Seed = 0,
-    small: Small = "raise",
-    frozen: Annotated[Path | None, Option(help="Score these episodes instead of drawing.")] = None,
-    pooling: Annotated[str, Option(help="mean, max, cls or last.")] = "mean",
-    normalize: Annotated[bool, Option(help="Whether embeddings get length 1.")] = True,
-    device: Annotated[str | None, Option(help="The default is CUDA if there is any.")] = None,
-    json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
-    plot: Annotated[Path | None, Option(help="Plot accuracy against shots to this file.")] = None,
+    models: tuple[str, ...],
+    split: str | None,
+    class_splits: Path | None,
+    ways: Amount | None,
+    shots: str,
+    queries: Amount,
+    count: int,
+    seed: int,
+    small: str,
+    frozen: Path | None,
+    pooling: str,
+    normalize: bool,
+    device: str | None,
+    json: bool,
+    plot: Path | None,
 ) -> None:
     """Score a frozen encoder with nearest prototypes and with logistic regression."""
     from episodic.cli.scores import Setting, print_json, print_tables
@@ -83,8 +125,9 @@ def evaluate(
 
     if not all(number.strip().isdecimal() and int(number) for number in shots.split(",")):
         raise BadParameter("give numbers from 1 up, as in 1,5.", param_hint="--shots")
-    drawing = split, class_splits, ways, shots, queries, count, seed, small
-    if frozen and drawing != (None, None, None, "1,5", "5", 600, 0, "raise"):
+    if frozen and ParameterSource.COMMANDLINE in map(
+        get_current_context().get_parameter_source, DRAWING
+    ):
         raise BadParameter(
             "its episodes are fixed; drop the options that draw.", param_hint="--frozen"
         )
@@ -170,8 +213,9 @@ def _parts(corpus: "Corpus", split: str | None, files: list[Path]) -> list["Corp
     return [corpus.select(split=_split(corpus, split))]
 
 
-def _episodes(corpus: "Corpus", ways: str | None, options: dict[str, Any]) -> "episodic.Episodes":
-    options = {**options, "queries": number_or_all("--queries", options["queries"])}
+def _episodes(
+    corpus: "Corpus", ways: Amount | None, options: dict[str, Any]
+) -> "episodic.Episodes":
     episodes = episodic.Episodes(corpus, ways=chosen_ways(ways, corpus, None), **options)
     if names := [each.task if each.label is None else each.label for each in episodes.skipped]:
         shots = counted(options["shots"], "shot")

@@ -1,20 +1,30 @@
 """The commands that build a corpus and look into it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Literal
 
-from typer import Option
+from click import IntRange, option
 
 import episodic
-from episodic.cli.options import Opener, Ways, chosen_ways, with_corpus
+from episodic.cli.options import (
+    PATH,
+    Amount,
+    Opener,
+    chosen_ways,
+    flag,
+    queries_option,
+    seed_option,
+    shots_option,
+    small_option,
+    ways_option,
+    with_corpus,
+)
 from episodic.errors import counted, printable
 
 
+@option("--out", type=PATH, help="Also save the store here, to copy elsewhere.")
 @with_corpus
-def index(
-    opened: Opener,
-    out: Annotated[Path | None, Option(help="Also save the store here, to copy elsewhere.")] = None,
-) -> None:
+def index(opened: Opener, out: Path | None) -> None:
     """Read and tokenise a corpus, unless its store is up to date."""
     corpus = opened()
     if out:
@@ -22,11 +32,9 @@ def index(
     print(f"Indexed {counted(len(corpus), 'sample')} into {printable(str(out or corpus.path))}")
 
 
+@flag("--classes", help="List every class and its size.")
 @with_corpus
-def info(
-    opened: Opener,
-    classes: Annotated[bool, Option("--classes", help="List every class and its size.")] = False,
-) -> None:
+def info(opened: Opener, classes: bool) -> None:
     """Show a corpus's splits, tasks, class sizes, lengths and truncation."""
     from episodic.cli.tables import print_classes, print_corpus
 
@@ -35,16 +43,23 @@ def info(
         print_classes(corpus)
 
 
+@option("--index", "-i", default=0, type=IntRange(0, 2**61), help="Which episode.")
+@option("--split", help="The default is train, or the only one.")
+@ways_option
+@shots_option
+@queries_option(default=1)
+@seed_option
+@small_option
 @with_corpus
 def show(
     opened: Opener,
-    index: Annotated[int, Option("--index", "-i", min=0, max=2**61, help="Which episode.")] = 0,
-    split: Annotated[str | None, Option(help="The default is train, or the only one.")] = None,
-    ways: Ways = None,
-    shots: Annotated[int, Option(help="Support samples per class.")] = 1,
-    queries: Annotated[int, Option(help="Query samples per class.")] = 1,
-    seed: Annotated[int, Option(help="Chooses the stream.")] = 0,
-    small: Annotated[str, Option(help="'skip' leaves out classes that are too small.")] = "raise",
+    index: int,
+    split: str | None,
+    ways: Amount | None,
+    shots: int,
+    queries: Amount,
+    seed: int,
+    small: Literal["raise", "skip"],
 ) -> None:
     """Show one episode as a table: the same one that Episodes gives with these settings."""
     from episodic.cli.tables import print_episode
@@ -59,6 +74,6 @@ def show(
         shots=shots,
         queries=queries,
         seed=seed,
-        small=small,  # type: ignore[arg-type]
+        small=small,
     )
     print_episode(episodes[index])

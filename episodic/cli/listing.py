@@ -1,12 +1,11 @@
 """`episodic catalog`."""
 
-from typing import Annotated
-
-from typer import Argument
+from click import argument
 
 
-def catalog(name: Annotated[str | None, Argument(help="Show only this recipe.")] = None) -> None:
-    """List the data sets that episodic.catalog.get opens by name, with their options."""
+@argument("name", required=False)
+def catalog(name: str | None) -> None:
+    """List the data sets that episodic.catalog.get opens by name, or only NAME, with options."""
     from episodic.catalog.registry import recipe_named, recipes
     from episodic.cli.tables import print_table
 

@@ -1,12 +1,13 @@
-"""The options that say how to load a corpus, declared once for every command that takes one."""
+"""The options that several commands share, above all those that say how to load a corpus."""
 
 import inspect
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, BadParameter, Option
+import click
+from click import BadParameter, option
 
 import episodic
 
@@ -14,98 +15,106 @@ if TYPE_CHECKING:
     from episodic.store.corpus import Corpus
 
 Opener = partial["Corpus"]
-Ways = Annotated[
-    str | None,
-    Option(metavar="N|all", help="Classes per episode. The default is 5, or all if fewer."),
-]
+Amount = int | Literal["all"]
+
+PATH, POSITIVE = click.Path(path_type=Path), click.IntRange(min=1)
+
+
+def _number_or_all(value: object) -> Amount:
+    if not (text := str(value).lower()).isdecimal() and text != "all":
+        raise ValueError("give a number, or all.")
+    return int(text) if text.isdecimal() else "all"
+
+
+flag = partial(option, is_flag=True)
+amount = partial(option, type=_number_or_all, metavar="N|all")
+
+tokenizer_option = option("--tokenizer", help="A Hugging Face name or folder.")
+cache_option = option("--cache-dir", type=PATH, help="Where stores are kept.")
+device_option = option("--device", help="The default is CUDA if there is any.")
+json_option = flag("--json", help="Print JSON instead of a table.")
+ways_option = amount("--ways", help="Classes per episode. The default is 5, or all if fewer.")
+shots_option = option("--shots", default=1, help="Support samples per class.")
+queries_option = partial(amount, "--queries", help="Query samples per class.")
+seed_option = option("--seed", default=0, help="Chooses the episodes.")
+small_option = option("--small", default="raise", help="'skip' leaves out too small classes.")
+
+_LOADING = (
+    click.argument("data", type=PATH),
+    tokenizer_option,
+    option("--max-length", default=128, help="The most tokens a sample keeps."),
+    option(
+        "--column", multiple=True, metavar="FIELD=NAME", help="As in text=sentence. Repeatable."
+    ),
+    option("--layout", help="Fields in paths: '{language}/{label}/*'."),
+    option("--encoding", default="utf-8", help="The encoding of text files."),
+    option("--sheet", help="The sheet to read from a workbook."),
+    option("--on-error", default="raise", help="'skip' leaves bad samples out."),
+    option(
+        "--teacher-classes",
+        multiple=True,
+        metavar="[TEACHER=]A,B,C",
+        help="The classes of a teacher's columns. Repeatable.",
+    ),
+    option("--teacher-values", help="'logits' or 'probabilities'."),
+    flag("--augmented", help="Include aug/ folders."),
+    option("--image-size", type=POSITIVE, help="The side to resize images to."),
+    cache_option,
+    flag("--rebuild", help="Build even if nothing changed."),
+)
 
 
 def open_corpus(
-    data: Annotated[Path, Argument(help="A file or folder of samples, or a saved store.")],
-    tokenizer: Annotated[str | None, Option(help="A Hugging Face name or folder.")] = None,
-    max_length: Annotated[int, Option(help="The most tokens a sample keeps.")] = 128,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="A field's column, as in text=sentence. Repeatable."),
-    ] = None,
-    layout: Annotated[str | None, Option(help="Fields in paths: '{language}/{label}/*'.")] = None,
-    encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8",
-    sheet: Annotated[str | None, Option(help="The sheet to read from a workbook.")] = None,
-    on_error: Annotated[str, Option(help="'skip' leaves bad samples out.")] = "raise",
-    teacher_classes: Annotated[
-        list[str] | None,
-        Option(metavar="[TEACHER=]A,B,C", help="The classes of a teacher's columns. Repeatable."),
-    ] = None,
-    teacher_values: Annotated[str | None, Option(help="'logits' or 'probabilities'.")] = None,
-    augmented: Annotated[bool, Option("--augmented", help="Include aug/ folders.")] = False,
-    image_size: Annotated[int | None, Option(min=1, help="The side to resize images to.")] = None,
-    cache_dir: Annotated[Path | None, Option(help="Where stores are kept.")] = None,
-    rebuild: Annotated[bool, Option("--rebuild", help="Build even if nothing changed.")] = False,
+    data: Path,
+    tokenizer: str | None,
+    column: tuple[str, ...],
+    teacher_classes: tuple[str, ...],
+    image_size: int | None,
     model: str | None = None,
+    **options: Any,
 ) -> "Corpus":
     """Open a store, or load samples. A command's `model` lends its tokenizer if none is given."""
-    from episodic.encoders.pixels import Pixels
     from episodic.store.format import is_store
 
     if is_store(data):
         if tokenizer:
             raise BadParameter("a store is tokenised already.", param_hint="--tokenizer")
         return episodic.open_store(data)
-    classes = _pairs(
-        "--teacher-classes", [c if "=" in c else f"={c}" for c in teacher_classes or ()]
-    )
-    choices: dict[str, Any] = {"on_error": on_error, "teacher_values": teacher_values}
+    from episodic.encoders.pixels import Pixels
+
+    if not all("=" in item for item in column):
+        raise BadParameter("write it as FIELD=NAME.", param_hint="--column")
+    columns = (item.split("=", 1) for item in column)
+    classes = ((item if "=" in item else f"={item}").split("=", 1) for item in teacher_classes)
     return episodic.load(
         data,
         tokenizer or model,
-        max_length=max_length,
-        columns={
-            f: int(c) if c.isdecimal() else c or None for f, c in _pairs("--column", column).items()
-        },
-        layout=layout,
+        columns={field: int(name) if name.isdecimal() else name or None for field, name in columns},
         encoder=Pixels(image_size) if image_size else None,
-        encoding=encoding,
-        sheet=sheet,
-        teacher_classes={teacher: names.split(",") for teacher, names in classes.items()},
-        augmented=augmented,
-        cache_dir=cache_dir,
-        rebuild=rebuild,
-        **choices,
+        teacher_classes={teacher: names.split(",") for teacher, names in classes},
+        **options,
     )
 
 
 def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `open_corpus` in place of its first parameter.
+    """Give a command DATA and the options of loading it.
 
-    That parameter gets a function that opens the corpus, and can override some of the options.
+    Its first parameter gets a function that opens the corpus, and can override some of those.
     """
-    data, *loading, _ = inspect.signature(open_corpus).parameters.values()
-    _, *own = inspect.signature(command).parameters.values()
+    _, *own = inspect.signature(command).parameters
 
     @wraps(command)
     def run(**options: Any) -> None:
-        chosen = {p.name: options.pop(p.name) for p in (data, *loading)}
-        command(partial(open_corpus, **chosen), **options)
+        chosen = {name: options.pop(name) for name in own}
+        command(partial(open_corpus, **options), **chosen)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (data, *own, *loading)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    run.__doc__ = f"{run.__doc__}\n\nDATA is a file or folder of samples, or a saved store."
+    for declare in reversed(_LOADING):
+        declare(run)
     return run
 
 
-def chosen_ways(ways: str | None, corpus: "Corpus", split: str | None) -> int | Literal["all"]:
+def chosen_ways(ways: Amount | None, corpus: "Corpus", split: str | None) -> Amount:
     from episodic.store.defaults import usual_ways
 
-    return usual_ways(corpus, split) if ways is None else number_or_all("--ways", ways)
-
-
-def number_or_all(option: str, value: str) -> int | Literal["all"]:
-    if not value.isdecimal() and value.lower() != "all":
-        raise BadParameter("give a number, or all.", param_hint=option)
-    return int(value) if value.isdecimal() else "all"
-
-
-def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
-    if not all("=" in item for item in items or ()):
-        raise BadParameter("write it as NAME=VALUE.", param_hint=option)
-    return dict(item.split("=", 1) for item in items or ())
+    return usual_ways(corpus, split) if ways is None else ways
