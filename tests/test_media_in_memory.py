@@ -178,3 +178,19 @@ def test_a_generator_may_fill_the_same_dict_again():
     corpus = episodic.load(refilled())
     assert corpus.texts(range(3)) == ["0", "1", "2"]
     assert [own[0] for own in corpus.teacher_encodings(range(3))] == [5, 6, 7]
+
+
+def test_a_cast_image_meets_the_limit_on_pixels(tmp_path, monkeypatch):
+    monkeypatch.setattr("episodic.readers.images.MAX_PIXELS", 3)
+    photos = datasets.Dataset.from_dict({"x": [str(write_image(tmp_path / "a.png", noise(2, 2)))]})
+    with pytest.raises(episodic.DataError, match="row 1: it is over the limit"):
+        episodic.load(photos.cast_column("x", datasets.Image(mode="RGB")))
+
+
+def test_a_data_sets_own_class_numbers_can_be_kept():
+    names = ["zebra", "cat", "ant"]
+    features = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(names=names))
+    columns = {"image": [*map(Image.fromarray, noise(3, 2, 2))], "label": [0, 1, 2]}
+    photos = datasets.Dataset.from_dict(columns, features)
+    assert whole(episodic.load(photos)).labels.tolist() == [2, 1, 0]
+    assert whole(episodic.load(photos, teacher_classes={"": names})).labels.tolist() == [0, 1, 2]

@@ -10,7 +10,7 @@ from episodic.columns import Array
 from episodic.errors import DataError
 from episodic.extras import optional
 from episodic.readers.files import File, ReadOptions, Row
-from episodic.readers.media import Media
+from episodic.readers.media import ASKED_MODE, Media
 
 MAX_PIXELS = 64_000_000
 ENDINGS = (
@@ -30,7 +30,8 @@ def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
         if image.width * image.height > MAX_PIXELS:
             raise DataError(_TOO_LARGE)
         operations.exif_transpose(image, in_place=True)
-        pixels = _pixels(image, pillow)
+        mode = file.notes[0].get(ASKED_MODE) if file.notes else None
+        pixels = _pixels(image.convert(mode) if mode else image, pillow)
     except DataError:
         raise
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):

@@ -13,7 +13,8 @@ from episodic.errors import DataError
 # What side files, such as transcripts and lists, say of a sample. Besides the fields of a record
 # it may hold anything that an encoder wants. A `Path` in it is watched for changes.
 Notes = Mapping[str, Any]
-ASKED_RATE = "sample_rate"  # The note that a clip is to be converted, unless the encoder says.
+# Notes that ask for a conversion: of a clip, unless the encoder says, and of an image, by Pillow.
+ASKED_RATE, ASKED_MODE = "sampling_rate", "mode"
 
 
 class Media(NamedTuple):

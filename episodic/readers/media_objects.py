@@ -34,10 +34,7 @@ def kind_held(column: object, value: object) -> str | None:
 def file_content(value: Any, kind: str) -> bytes:
     """Return a sample as a file would hold it."""
     if isinstance(value, Declared):
-        content = file_content(value.stored, kind)
-        if not value.mode:
-            return content
-        value = optional("PIL.Image", "images").open(BytesIO(content)).convert(value.mode)
+        value = value.stored
     if isinstance(value, Mapping) and value.keys() & {"bytes", "path"} and "array" not in value:
         value = value.get("bytes") or value.get("path")
     if isinstance(value, float | None):

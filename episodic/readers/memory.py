@@ -13,6 +13,7 @@ import xxhash
 
 from episodic.errors import DataError, listed
 from episodic.readers.arrow import BATCH_ROWS, with_class_names
+from episodic.readers.media import ASKED_MODE, ASKED_RATE, Notes
 
 IN_MEMORY = "the samples passed in"
 
@@ -25,8 +26,7 @@ class Declared(NamedTuple):
 
     stored: object
     kind: str
-    mode: str | None
-    rate: int | None
+    notes: Notes
 
 
 def as_rows(samples: Any) -> Any:
@@ -56,7 +56,10 @@ def _dataset_rows(dataset: Any) -> Iterator[dict[str, Any]]:
         yield from (with_class_names(row, names) for row in dataset)
         return
     media = {
-        column: (_DECLARED[name], vars(kind).get("mode"), vars(kind).get("sampling_rate"))
+        column: (
+            _DECLARED[name],
+            {n: v for n in (ASKED_MODE, ASKED_RATE) if (v := vars(kind).get(n))},
+        )
         for column, kind in features.items()
         if (name := type(kind).__name__) in _DECLARED
     }

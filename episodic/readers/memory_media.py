@@ -17,7 +17,7 @@ from episodic.readers.archives import list_archive
 from episodic.readers.fields import MEDIA_COLUMNS, Chosen, folded
 from episodic.readers.file_tables import FIELDS, fields_of_columns
 from episodic.readers.listing import Folder
-from episodic.readers.media import ASKED_RATE, Notes
+from episodic.readers.media import Notes
 from episodic.readers.media_objects import file_content, kind_held
 from episodic.readers.memory import IN_MEMORY, Declared, plain
 
@@ -96,6 +96,4 @@ def _noted(
             if not isinstance(value, str | int | float):
                 raise ValueError(f"its {field} must be one text or number, not {value!r:.40}")
             said[field] = str(value) if field == "text" else value
-    if isinstance(sample := row.get(column), Declared) and sample.rate:
-        said[ASKED_RATE] = sample.rate
-    return said
+    return {**said, **sample.notes} if isinstance(sample := row.get(column), Declared) else said
