@@ -11,6 +11,7 @@ from transformers import AutoModel
 
 import episodic
 from episodic.evaluation import Report
+from episodic.store.format import is_store
 
 
 def parser(description: str, scores: bool = True, **defaults: object) -> argparse.ArgumentParser:
@@ -37,8 +38,8 @@ def parser(description: str, scores: bool = True, **defaults: object) -> argpars
 
 
 def load_corpus(args: argparse.Namespace) -> episodic.Corpus:
-    is_store = Path(args.data, "index.json").exists()
-    corpus = episodic.open_store(args.data) if is_store else episodic.load(args.data, args.model)
+    data = Path(args.data)
+    corpus = episodic.open_store(data) if is_store(data) else episodic.load(data, args.model)
     if args.class_splits is None:
         return corpus
     train, val, test = (args.class_splits / f"labels.{s}.txt" for s in ("train", "valid", "test"))

@@ -166,10 +166,13 @@ def evaluate(
     curves: dict[str, dict[int, Report]] = {}
     for model in models:
         drawn = sources(embedded(model))
+        shown_ways = {number: _ways_of(each) for number, each in drawn.items()}
         for (name, method), (number, each) in product(methods.items(), drawn.items()):
             size = BATCH_ROWS // (len(each[0][0].support) + len(each[0][0].query)) + 1
             parts = [episodic.evaluate(method, source, batch_size=size) for source in each]
-            reports[Setting(model, name, _ways_of(each), number)] = report = Report.joined(parts)
+            reports[Setting(model, name, shown_ways[number], number)] = report = Report.joined(
+                parts
+            )
             curves.setdefault(f"{name}, {model}", {})[number] = report
     (print_json if json else print_tables)(reports)
     if plot:
