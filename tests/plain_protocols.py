@@ -40,6 +40,12 @@ def flex(sizes, random):
     return classes, random.integers(1, np.minimum(5, m - q) + 1), np.full(ways, q)
 
 
+def flex_zero_shot(sizes, random):
+    ways = random.integers(5, len(sizes) + 1)
+    classes, m = _classes(sizes, random, ways)
+    return classes, np.zeros(ways, int), np.full(ways, min(110, m.min()))
+
+
 def imbalanced(sizes, random, shots=1):
     exact = 75 * random.dirichlet([2] * 5)
     queries = np.floor(exact).astype(int)

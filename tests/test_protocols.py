@@ -40,7 +40,7 @@ def statistics(shots, queries, sizes):
             shots.max(),
             shots[0],
             shots[sizes.argmax()],
-            shots[known].min(),
+            shots[known].min(initial=500),
         ),
         *(queries.sum(), queries.max(), queries.min(), queries[0], sizes[0], sizes.max()),
     )
@@ -57,6 +57,7 @@ def statistics(shots, queries, sizes):
         (MetaDataset(), plain.meta_dataset, long_tail(9, 0)),
         (Flex(), plain.flex, long_tail(60, 0)),
         (Flex(), plain.flex, long_tail(7, 190)),
+        (Flex(zero_shot=True), plain.flex_zero_shot, long_tail(9, 40)),
         (Imbalanced(shots=1), plain.imbalanced, long_tail(20, 76)),
         (
             OpenSet(ways=5, shots=1, queries=3, open_ways=2, open_queries=2),
@@ -114,7 +115,7 @@ PINNED = {
     "budget": "b8d358821707366c",
     "meta-dataset": "fbdb018ed6349a9c",
     "flex": "c59f1c1c28e0603f",
-    "zero-shot": "b91e823628c3f50f",
+    "zero-shot": "fa6d62022aea5b78",
     "leopard": "61d206e47bf8a7de",
     "imbalanced": "e7c5ebbd37912c7f",
     "open": "32c7e0111d0016a3",
@@ -145,13 +146,28 @@ def test_every_protocol_keeps_the_guarantees(name, groups):
         assert hashlib.sha256(seen.encode()).hexdigest()[:16] == PINNED[name]
 
 
-def test_flex_without_shots_gives_the_label_texts():
-    episode = Episodes(load(rows([9, 20, 30])), protocol=Flex(zero_shot=True))[0]
-    assert (len(episode.support), len(episode.query), sorted(episode.classes)) == (
-        0,
-        12,
-        ["c0", "c1", "c2"],
-    )
+@pytest.mark.parametrize("groups", [0, 4])
+@pytest.mark.parametrize(("sizes", "queries"), [([9, 20, 30], 9), ([1, 5, 5], 1), ([150] * 3, 110)])
+def test_flex_without_shots_holds_no_query_back(sizes, queries, groups):
+    samples = [
+        {**row, "group": n % groups if groups else None} for n, row in enumerate(rows(sizes))
+    ]
+    episode = Episodes(load(samples), protocol=Flex(zero_shot=True))[0]
+    assert (len(episode.support), sorted(episode.classes)) == (0, ["c0", "c1", "c2"])
+    assert episode.query.labels.bincount().tolist() == [queries] * 3
+
+
+def test_saved_states_of_flex_resume_unless_their_queries_were_halved():
+    def resume(protocol, saved_fingerprint):
+        loader = Loader(Episodes(episodic.load(rows([9, 20, 30])), protocol=protocol))
+        state = {"format": 1, "source": saved_fingerprint, "epoch": 0, "consumed": 7, "end": None}
+        loader.load_state_dict(state)
+        return next(iter(loader)).index
+
+    assert resume(Flex(), "ae241284687cab6ed95a659717c64aaf") == 7
+    assert resume(Flex(all_classes=True), "d8df4f9a892cfa9dcc885a53c2f5b9ff") == 7
+    with pytest.raises(EpisodicError, match="saved for another"):
+        resume(Flex(zero_shot=True), "12851c3f892df10cf8283ffc0d9d329a")
 
 
 def test_leopard_asks_the_whole_of_the_other_split():

@@ -22,8 +22,8 @@ def _check_counts(protocol: Protocol, **least: int) -> None:
         )
 
 
-def _half_of_smallest(sizes: Ints) -> Ints:
-    return np.where(sizes > 0, sizes, ALL).min(1, keepdims=True) // 2
+def _smallest(sizes: Ints) -> Ints:
+    return np.where(sizes > 0, sizes, ALL).min(1, keepdims=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class MetaDataset(Protocol):
         return dice.integers(5, np.minimum(classes, 50))
 
     def draw_samples(self, sizes: Ints, dice: Dice) -> tuple[Counts, Counts]:
-        drawn, queries = sizes > 0, np.minimum(_half_of_smallest(sizes), 10)
+        drawn, queries = sizes > 0, np.minimum(_smallest(sizes) // 2, 10)
         spare = sizes - queries
         wanted = (dice.integers(0, ONE - 1) * np.minimum(spare, 100) // ONE + 1) * drawn
         total = np.minimum(wanted.sum(1, keepdims=True), 500)
@@ -90,12 +90,19 @@ class Flex(Protocol):
     Attributes:
         all_classes: For a task with a fixed set of labels. One with under 5 gets all in any case.
         zero_shot: No support: the label texts, `episode.classes`, are all there is to go by.
+            No samples are held back for it, so the smallest class is asked whole, up to 110.
     """
 
     all_classes: bool = False
     zero_shot: bool = False
     episodes: ClassVar[int] = 90
     interval: ClassVar[str] = "bootstrap"
+
+    def __post_init__(self) -> None:
+        if self.zero_shot:
+            # Fingerprints digest vars(self). This refuses loader states of the first revision,
+            # whose zero-shot episodes had half the queries.
+            object.__setattr__(self, "revision", 2)
 
     def needs(self, classes: int) -> Needs:
         return Needs(2, 0 if self.zero_shot else 1, 1)
@@ -104,9 +111,9 @@ class Flex(Protocol):
         return ALL if self.all_classes else dice.integers(np.minimum(classes, 5), classes)
 
     def draw_samples(self, sizes: Ints, dice: Dice) -> tuple[Counts, Counts]:
-        queries = np.clip(_half_of_smallest(sizes), 1, 110)
         if self.zero_shot:
-            return 0, queries
+            return 0, np.minimum(_smallest(sizes), 110)
+        queries = np.clip(_smallest(sizes) // 2, 1, 110)
         return dice.integers(1, np.clip(sizes - queries, 1, 5), sizes.shape[1]), queries
 
 
