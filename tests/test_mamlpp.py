@@ -7,6 +7,7 @@ import pickle
 import shutil
 import warnings
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,7 @@ from tests.helpers import (
     run,
     tokenizer,
     write_json,
+    write_jsonl,
     write_tree,
 )
 from tests.test_fairness import assert_follows
@@ -323,3 +325,66 @@ def test_named_classes_under_kl(tree):
     assert y.tolist() == [by_text[text]["teacher_encoding"] for text in texts(x)]
     with pytest.raises(DataError, match="teacher_classes"):
         list(make(tree, meta_loss="kl", teacher_classes=None).get_val_batches(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "on", "off"),
+    [
+        ("variable_nr_classes_and_samples", True, False),
+        ("use_label_guided_learning", "true", "false"),
+        ("use_consistency_loss", "True", "False"),
+        ("use_multilingual_consistency_loss", 1, 0),
+        ("finetune_base_model", True, None),
+        ("bootstrap_finetune", True, False),
+        ("meta_update_method", "MTL", "maml"),
+    ],
+)
+def test_a_setting_that_is_not_honoured_is_refused(tree, name, on, off):
+    with pytest.raises(EpisodicError, match=f"args.{name} "):
+        make(tree, num_bootstrap_seeds=5, **{name: on})
+    served = make(tree, num_bootstrap_seeds=5, **{name: off})
+    assert keys(served.get_train_batches(1)) == keys(make(tree).get_train_batches(1))
+
+
+def test_augmenting_is_refused(tree):
+    data = make(tree)
+    for call in (
+        partial(data.get_train_batches, 1),
+        partial(data.get_val_batches, 1),
+        partial(data.get_test_batches, 1),
+        partial(data.dataset.get_set, "train", 0),
+    ):
+        with pytest.raises(EpisodicError, match="augment_images=False"):
+            list(call(augment_images=True))
+        assert list(call(augment_images=False))
+
+
+@pytest.mark.parametrize(("max_length", "width"), [(None, 128), (16, 16), (200, 200)])
+def test_texts_are_cut_at_max_length(tmp_path, max_length, width):
+    samples = [
+        {**row, "text": row["text"] + " so" * 300}
+        for split in ("train", "val", "test")
+        for row in task(split, "gold", "en", [5] * 5)
+    ]
+    tree = write_tree(tmp_path, samples)
+    data = make(tree, max_length=max_length, finetune_data_path=tree, finetune_batch_size=4)
+    loaders = *data.get_finetune_dataloaders("gold_en"), *data.get_task_set_splits("gold_en")
+    tokens = data.dataset.get_set("train", 0)[0], *(next(iter(loader))[0] for loader in loaders)
+    assert {ids.shape[1] for ids in tokens} == {width}
+
+
+@pytest.mark.parametrize(
+    ("fields", "name", "spellings"),
+    [
+        ({"language": "zh_CN"}, "_zh-CN", ["zh-CN", "zh_CN", "_zh_CN"]),
+        ({"teacher": "xlm_r"}, "xlm-r_", ["xlm-r", "xlm_r"]),
+        ({}, "_", [""]),
+    ],
+)
+def test_task_names_hold_exactly_one_underscore(tmp_path, fields, name, spellings):
+    path = write_jsonl(tmp_path / "samples.jsonl", rows([5] * 5, split="train", **fields))
+    data = make(path, teacher_classes=None)
+    assert next(data.get_train_batches(1))[6] == [name] * 4
+    assert data.dataset.load_from_json(data.dataset.index_to_label_name_dict_file) == {name: name}
+    for spelling in (name, f"train/{name}", *spellings):
+        assert len(data.get_finetune_dataloaders(spelling)[0].sampler) == 10

@@ -3,9 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from episodic.errors import EpisodicError, one_of, whole_number
+from episodic.errors import EpisodicError, bulleted, one_of, whole_number
 
 _REQUIRED: Any = object()
+
+# Settings that would change the data, each with what it asks for.
+UNSUPPORTED = {
+    "variable_nr_classes_and_samples": "episodes of varying shapes",
+    "use_label_guided_learning": "the names of each episode's classes",
+    "use_consistency_loss": "an augmented copy of each query",
+    "use_multilingual_consistency_loss": "copies of the queries in other languages",
+    "finetune_base_model": "fine-tuning on percentage_train of each class",
+    "bootstrap_finetune": "num_bootstrap_seeds times as many samples to fine-tune on",
+}
 
 
 class Arguments:
@@ -31,3 +41,26 @@ class Arguments:
         word = str(self.get(name, default)).strip().lower()
         one_of(f"args.{name}", word, choices)
         return word
+
+    def refuse_unsupported(self) -> None:
+        """Refuse all settings that are on, and would have another experiment run than was meant."""
+        problems = [
+            f"args.{name} asks for {meaning}. Set it to false."
+            for name, meaning in UNSUPPORTED.items()
+            if self.flag(name)
+        ]
+        if str(self.get("meta_update_method", "")).strip().lower() == "mtl":
+            problems.append(
+                "args.meta_update_method 'mtl' asks for each sample's whole teacher vector. "
+                "Choose another method, such as 'maml'."
+            )
+        if problems:
+            raise EpisodicError(f"This loader cannot serve what args asks for:{bulleted(problems)}")
+
+
+def refuse_augmenting(augment_images: Any) -> None:
+    if str(augment_images).strip().lower() not in ("false", "0", "none"):
+        raise EpisodicError(
+            f"augment_images is {augment_images!r}, but this loader serves texts, and augments "
+            "nothing. Pass augment_images=False."
+        )

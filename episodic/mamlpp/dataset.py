@@ -16,7 +16,7 @@ from torch import Tensor
 from episodic.atomic import write_whole
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, SamplingError, counted, listed
-from episodic.mamlpp.arguments import Arguments
+from episodic.mamlpp.arguments import Arguments, refuse_augmenting
 from episodic.mamlpp.task_names import TaskName, TaskNames
 from episodic.names import UNSPLIT
 from episodic.protocols import Counts, Dice, Needs, Protocol
@@ -59,6 +59,7 @@ class FewShotDataset:
     """What MAML++ code reads from `loader.dataset`."""
 
     def __init__(self, args: Arguments) -> None:
+        args.refuse_unsupported()
         self._args = args
         self.tokenizer = open_tokenizer(args.get("pretrained_weights"))
         val_seed = args.number("val_seed", 0, least=None)
@@ -99,7 +100,7 @@ class FewShotDataset:
             return load(
                 path,
                 self.tokenizer,
-                max_length=128,
+                max_length=args.number("max_length", 128),
                 cache_dir=self._cache(path),
                 on_error="skip",
                 teacher_classes=args.get("teacher_classes", None),
@@ -119,6 +120,7 @@ class FewShotDataset:
 
     def get_set(self, split: str, seed: int, augment_images: bool = False) -> EightValues:
         """Replay one episode, given its entry in a batch's `seeds`."""
+        refuse_augmenting(augment_images)
         episodes = self.episodes(split)
         return self.values_of(episodes[seed], episodes.options.split)
 

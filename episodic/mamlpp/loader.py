@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from episodic.errors import EpisodicError, counted, whole_number
 from episodic.loader import Loader
-from episodic.mamlpp.arguments import Arguments
+from episodic.mamlpp.arguments import Arguments, refuse_augmenting
 from episodic.mamlpp.dataset import SPLITS, FewShotDataset, targets_of
 from episodic.mamlpp.task_names import TaskNames
 from episodic.sources.batches import Batches
@@ -49,6 +49,7 @@ class MetaLearningSystemDataLoader:
         self, total_batches: int = -1, augment_images: bool = False
     ) -> Iterator[Batch]:
         """Yield the next `total_batches` batches of the stream. Ranks share each one."""
+        refuse_augmenting(augment_images)
         episodes = self.dataset.episodes("train")
         world_size = Loader(episodes).world_size
         per_rank, rest = divmod(self._episodes_per_batch, world_size)
@@ -68,12 +69,14 @@ class MetaLearningSystemDataLoader:
         self, total_batches: int = -1, augment_images: bool = False
     ) -> Iterator[Batch]:
         """Yield the same batches on every call and every rank."""
+        refuse_augmenting(augment_images)
         return self._fixed_batches("val", total_batches)
 
     def get_test_batches(
         self, total_batches: int = -1, augment_images: bool = False
     ) -> Iterator[Batch]:
         """Yield the same batches on every call and every rank."""
+        refuse_augmenting(augment_images)
         return self._fixed_batches("test", total_batches)
 
     def get_finetune_dataloaders(

@@ -23,15 +23,17 @@ class TaskNames:
         given_out: dict[str, str] = {}
         present = {split: set(corpus.tasks(split)) for split in corpus.splits}
         for task in corpus.view.store.tasks:
-            parts = [part for part in (task.teacher, task.language) if part]
-            # Callers split the name on "_", so none may be left inside a part.
-            spelt = "_".join(part.replace("_", "-") for part in parts)
+            parts = [task.teacher or "", task.language or ""]
+            # Callers split the name in two on "_", so there must be exactly one.
+            dashed = [part.replace("_", "-") for part in parts]
+            spelt = "_".join(dashed)
             if given_out.setdefault(spelt, task.name) != task.name:
                 raise DataError(
                     f"The tasks {given_out[spelt]!r} and {task.name!r} would both be named "
                     f"{spelt!r}. Rename one of their folders."
                 )
-            self._by_spelling["_".join(parts)].add(task.name)
+            for spelling in (parts, filter(None, parts), filter(None, dashed)):
+                self._by_spelling["_".join(spelling)].add(task.name)
             for split in (split for split, tasks in present.items() if task.name in tasks):
                 name = self.by_split[split][task.name] = TaskName(spelt)
                 name.split_name, name.task = split, task.name
