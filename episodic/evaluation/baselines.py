@@ -7,7 +7,8 @@ from episodic.errors import EpisodicError
 from episodic.tensors.episodes import Episode, EpisodeBatch
 
 MOST_STEPS = 5000
-TOLERANCE = 1e-7
+# The slope at which a fit has converged, by the precision that it is solved in.
+TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-5}
 
 
 def nearest_prototype(episodes: Episode | EpisodeBatch) -> Tensor:
@@ -33,22 +34,32 @@ def logistic_regression(episodes: Episode | EpisodeBatch, strength: float = 1.0)
     mean = (support * is_real).sum(-2, keepdim=True) / rows
     support = (support - mean) * is_real
     # The weights are a sum of support rows, so the problem is as small as the support set.
-    kernel, members, is_real = (support @ support.mT).double(), members.double(), is_real.double()
+    dtype = _widest_float(support.device)
+    kernel, members, is_real = (t.to(dtype) for t in (support @ support.mT, members, is_real))
     absent = torch.where(members.sum(-2, keepdim=True) > 0, 0.0, -torch.inf)
     largest = torch.linalg.matrix_norm(kernel, keepdim=True) / 2 + strength
     root = (largest / strength).sqrt().clamp(min=3)
     momentum = (root - 1) / (root + 1)
 
-    mix, bias = ahead, bias_ahead = torch.zeros_like(members), torch.zeros_like(absent).double()
+    mix, bias = ahead, bias_ahead = torch.zeros_like(members), torch.zeros_like(absent).to(dtype)
     for step in range(MOST_STEPS):
         error = ((kernel @ ahead + bias_ahead + absent).softmax(-1) - members) * is_real
         slope, bias_slope = error + strength * ahead, error.sum(-2, keepdim=True) / rows
         new, new_bias = ahead - slope / largest, bias_ahead - 2 * bias_slope
         ahead, bias_ahead = new + momentum * (new - mix), new_bias + momentum * (new_bias - bias)
         mix, bias = new, new_bias
-        if step % 10 == 9 and max(slope.abs().max(), bias_slope.abs().max()) < TOLERANCE:
+        if step % 10 == 9 and max(slope.abs().max(), bias_slope.abs().max()) < TOLERANCES[dtype]:
             break
     return (query - mean) @ (support.mT @ mix.float()) + (bias + absent).float()
+
+
+def _widest_float(device: torch.device) -> torch.dtype:
+    """Return float64, unless the device lacks it, as Apple's MPS does."""
+    try:
+        torch.zeros(1, dtype=torch.float64, device=device)
+    except (TypeError, RuntimeError):
+        return torch.float32
+    return torch.float64
 
 
 def _parts(episodes: Episode | EpisodeBatch) -> tuple[Tensor, Tensor, Tensor]:

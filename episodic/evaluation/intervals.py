@@ -1,6 +1,7 @@
 """95 % intervals for a mean."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,3 +27,15 @@ def half_width(scores: Array, kind: str) -> float:
     ]
     low, high = np.quantile(means, [0.025, 0.975])
     return float(high - low) / 2
+
+
+def mean_of_known(scores: Sequence[float | None]) -> float | None:
+    """Return the mean of a score over the episodes that have it, if any do."""
+    known = [score for score in scores if score is not None]
+    return math.fsum(known) / len(known) if known else None
+
+
+def half_width_of_known(scores: Sequence[float | None], kind: str) -> float | None:
+    """Return half the width of the interval of that mean."""
+    known = [score for score in scores if score is not None]
+    return half_width(np.array(known), kind) if known else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from episodic.atomic import write_whole
-from episodic.errors import one_of, printable
+from episodic.errors import EpisodicError, one_of, printable
 from episodic.evaluation.report import Report
 from episodic.extras import optional
 
@@ -24,18 +24,32 @@ def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
 
 
 def plot_shots(reports: Mapping[str, Mapping[int, Report]], path: str | os.PathLike[str]) -> None:
-    """Draw a line with 95 % intervals for each method, given as `{method: {shots: report}}`."""
-    figure, lines = new_figure(path), []
-    axes = figure.subplots()
-    for by_shots in reports.values():
-        shots = sorted(by_shots)
-        means, widths = (
-            [100 * getattr(by_shots[n], s) for n in shots] for s in ("accuracy", "ci95")
-        )
-        lines.append(axes.errorbar(shots, means, widths, marker="o", markersize=4, capsize=3))
-    ticks = sorted({shots for by_shots in reports.values() for shots in by_shots})
-    axes.set(xlabel="Shots", ylabel="Accuracy (%), with 95 % intervals", xticks=ticks)
-    axes.grid(alpha=0.3)
+    """Draw a line with 95 % intervals for each method, given as `{method: {shots: report}}`.
+
+    Each open-set score gets a panel of its own.
+    """
+    figure = new_figure(path)
+    figures = [
+        {shots: by_shots[shots].figures() for shots in sorted(by_shots)}
+        for by_shots in reports.values()
+    ]
+    named = (name for by_shots in figures for own in by_shots.values() for name in own)
+    scores = [name for name in dict.fromkeys(named) if not name.endswith("macro-F1")]
+    if not scores:
+        raise EpisodicError("There is nothing to plot. Give reports as {method: {shots: report}}.")
+    figure.set_size_inches(2 + 4 * len(scores), 4)
+    ticks = sorted({shots for by_shots in figures for shots in by_shots})
+    for score, axes in zip(scores, figure.subplots(1, len(scores), squeeze=False)[0], strict=True):
+        lines = []
+        for by_shots in figures:
+            points = {shots: own[score] for shots, own in by_shots.items() if score in own}
+            means, widths = ([100 * point[part] for point in points.values()] for part in (0, 1))
+            lines.append(
+                axes.errorbar(list(points), means, widths, marker="o", markersize=4, capsize=3)
+            )
+        label = f"{score[0].upper()}{score[1:]} (%), with 95 % intervals"
+        axes.set(xlabel="Shots", ylabel=label, xticks=ticks)
+        axes.grid(alpha=0.3)
     for text in axes.legend(lines, map(printable, reports)).get_texts():
         text.set_parse_math(False)
     save_figure(figure, path)

@@ -1,4 +1,4 @@
-"""The scores of one method, and the paired difference between two."""
+"""The scores of one method."""
 
 import math
 import os
@@ -15,10 +15,13 @@ import orjson
 
 from episodic import rng
 from episodic.atomic import write_whole
-from episodic.errors import DataError, EpisodicError, counted
-from episodic.evaluation.intervals import half_width
+from episodic.errors import DataError, counted
+from episodic.evaluation.figures import Figure, in_words, named_figures
+from episodic.evaluation.intervals import half_width, half_width_of_known, mean_of_known
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_FORMAT_2 = ("open_scores", "auroc_scores", "support_tasks")
+_PER_EPISODE = ("scores", "f1_scores", "tasks", "languages", "episode_digests", *_SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,9 +29,12 @@ class Report:
     """A method's score on each episode. Means run from 0 to 1, and intervals are half-widths.
 
     Attributes:
-        scores: Each episode's accuracy.
-        f1_scores: Each episode's macro-F1.
-        tasks: Each episode's task.
+        scores: Each episode's accuracy, among its ways and on the queries that have a label.
+        f1_scores: Each episode's macro-F1, on the same queries.
+        open_scores: Each episode's accuracy on all queries, if there was a logit for "none".
+        auroc_scores: Each episode's AUROC for telling its open-set queries, if it has any.
+        tasks: Each episode's task: that of its queries.
+        support_tasks: The task of each episode's support.
         languages: Each episode's language: that of its queries.
         episode_digests: A hash of each episode's samples and labels, whatever their tokenizer.
         interval: `"t"` for Student's t, or `"bootstrap"`.
@@ -36,10 +42,18 @@ class Report:
 
     scores: list[float]
     f1_scores: list[float]
+    open_scores: list[float | None] = field(default_factory=list)
+    auroc_scores: list[float | None] = field(default_factory=list)
     tasks: list[str]
+    support_tasks: list[str] = field(default_factory=list)
     languages: list[str | None]
     episode_digests: list[str]
     interval: str = field(default="t")
+
+    def __post_init__(self) -> None:
+        for name in ("open_scores", "auroc_scores"):
+            object.__setattr__(self, name, getattr(self, name) or [None] * len(self.scores))
+        object.__setattr__(self, "support_tasks", self.support_tasks or list(self.tasks))
 
     @property
     def accuracy(self) -> float:
@@ -57,6 +71,22 @@ class Report:
     def macro_f1_ci95(self) -> float:
         return half_width(np.array(self.f1_scores), self.interval)
 
+    @property
+    def open_accuracy(self) -> float | None:
+        return mean_of_known(self.open_scores)
+
+    @cached_property
+    def open_accuracy_ci95(self) -> float | None:
+        return half_width_of_known(self.open_scores, self.interval)
+
+    @property
+    def auroc(self) -> float | None:
+        return mean_of_known(self.auroc_scores)
+
+    @cached_property
+    def auroc_ci95(self) -> float | None:
+        return half_width_of_known(self.auroc_scores, self.interval)
+
     @cached_property
     def digest(self) -> str:
         """Equal for two reports exactly if they are of the same episodes."""
@@ -64,18 +94,32 @@ class Report:
 
     @property
     def by_task(self) -> dict[str, "Report"]:
-        return self._by(self.tasks)
+        """A report for each task, or if the support is of another, for each pair: `en to de`."""
+        pairs = zip(self.support_tasks, self.tasks, strict=True)
+        return self._by([task if other == task else f"{other} to {task}" for other, task in pairs])
 
     @property
     def by_language(self) -> dict[str, "Report"]:
         return self._by(self.languages)
 
+    def figures(self) -> dict[str, Figure]:
+        """Return the mean and interval of each score that there is, under its printed name."""
+        return named_figures(
+            (self.accuracy, self.ci95),
+            (self.macro_f1, self.macro_f1_ci95),
+            (self.open_accuracy, self.open_accuracy_ci95),
+            (self.auroc, self.auroc_ci95),
+        )
+
     def __repr__(self) -> str:
-        accuracy, f1 = percent(self.accuracy, self.ci95), percent(self.macro_f1, self.macro_f1_ci95)
-        return f"<Report of {counted(len(self.scores), 'episode')}: {accuracy}, macro-F1 {f1}>"
+        shown = in_words(self.figures()).removeprefix("accuracy ")
+        if self.auroc is not None and self.open_accuracy is None:
+            shown += '; no logit for "none", so every open-set query was accepted'
+        return f"<Report of {counted(len(self.scores), 'episode')}: {shown}>"
 
     def summary(self) -> dict[str, Any]:
-        names = ("accuracy", "ci95", "macro_f1", "macro_f1_ci95", "digest")
+        names = ["accuracy", "ci95", "macro_f1", "macro_f1_ci95", "digest"]
+        names += ["open_accuracy", "open_accuracy_ci95", "auroc", "auroc_ci95"]
         return {"episodes": len(self.scores), **{name: getattr(self, name) for name in names}}
 
     def to_dict(self) -> dict[str, Any]:
@@ -104,9 +148,11 @@ class Report:
         if isinstance(saved, list):
             raise DataError("This is a list of reports. Give each to Report.from_dict.")
         with suppress(ValueError, LookupError, TypeError, ZeroDivisionError):
-            report = cls(**{each.name: saved[each.name] for each in fields(cls)})
-            checked = saved["format"], saved["digest"], saved["accuracy"]
-            if checked == (FORMAT_VERSION, report.digest, report.accuracy):
+            lacking = {1: _SINCE_FORMAT_2, FORMAT_VERSION: ()}[saved["format"]]
+            report = cls(**{f.name: saved[f.name] for f in fields(cls) if f.name not in lacking})
+            is_complete = len({len(getattr(report, name)) for name in _PER_EPISODE}) == 1
+            checked = ("digest", "accuracy", "open_accuracy", "auroc")
+            if is_complete and all(saved.get(name) == getattr(report, name) for name in checked):
                 return report
         raise DataError(
             "This is not a report that save wrote: it was edited, or has a later format."
@@ -130,55 +176,3 @@ class Report:
             )
             for name, own in sorted(places.items())
         }
-
-
-_PER_EPISODE = ("scores", "f1_scores", "tasks", "languages", "episode_digests")
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """How much better one method is than another, episode by episode.
-
-    Attributes:
-        difference: The first's accuracy less the second's.
-        ci95: The half-width of the 95 % interval of that.
-        macro_f1_difference: The same for macro-F1.
-        macro_f1_ci95: Its half-width.
-    """
-
-    difference: float
-    ci95: float
-    macro_f1_difference: float
-    macro_f1_ci95: float
-
-    @property
-    def significant(self) -> bool:
-        """Whether the interval of the difference in accuracy leaves out 0."""
-        return abs(self.difference) > self.ci95
-
-    def __repr__(self) -> str:
-        return f"<Paired difference in accuracy: {percent(self.difference, self.ci95)}>"
-
-
-def compare(a: Report, b: Report) -> Comparison:
-    """Return the paired difference `a - b`. Both must be of the same episodes."""
-    if not (isinstance(a, Report) and isinstance(b, Report)):
-        raise EpisodicError(
-            "compare needs two reports, from evaluate, Report.load or Report.from_dict."
-        )
-    if a.digest != b.digest:
-        raise EpisodicError(
-            f"These reports are of different episodes (digests {a.digest} and {b.digest}), so they "
-            "cannot be paired. Use the same split, shape, seed and count, or frozen episodes."
-        )
-    accuracy, f1 = np.subtract(a.scores, b.scores), np.subtract(a.f1_scores, b.f1_scores)
-    return Comparison(
-        float(accuracy.mean()),
-        half_width(accuracy, a.interval),
-        float(f1.mean()),
-        half_width(f1, a.interval),
-    )
-
-
-def percent(mean: float, ci95: float) -> str:
-    return f"{100 * mean:.2f} ± {100 * ci95:.2f} %"

@@ -1,26 +1,38 @@
 """`evaluate`: run a method over episodes, and score what it predicts."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-import torch.distributed
 
 from episodic import rng
 from episodic.columns import Array
 from episodic.errors import EpisodicError, one_of
 from episodic.evaluation.intervals import KINDS
+from episodic.evaluation.metrics import accuracy_and_f1, open_accuracy, open_auroc
+from episodic.evaluation.ranks import from_all_ranks
 from episodic.evaluation.report import Report
 from episodic.inference import Device
 from episodic.loader import Loader
 from episodic.sources.base import EpisodeSource
+from episodic.sources.mix import Mix
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Transforms
 
-# Its index, accuracy, macro-F1, task, language and digest.
-Scored = tuple[int, float, float, str, str | None, str]
+
+class _Scored(NamedTuple):
+    number: int
+    accuracy: float
+    f1: float
+    open_accuracy: float | None
+    auroc: float | None
+    has_none_logit: bool
+    task: str
+    support_task: str
+    language: str | None
+    digest: str
 
 
 def evaluate(
@@ -33,11 +45,11 @@ def evaluate(
     batch_size: int | None = None,
     interval: Literal["t", "bootstrap"] | None = None,
 ) -> Report:
-    """Return the accuracy and macro-F1 of `predict` on each of `episodes`.
+    """Return the accuracy, macro-F1 and any open-set scores of `predict` on each episode.
 
     Args:
         predict: Returns an episode's `[queries, ways]` logits. Gradients are left on, so that it
-            can adapt to the support. Open-set queries are not scored.
+            can adapt to the support. For open-set episodes it may add a last logit for "none".
         episodes: Finite episodes, or those of a protocol that says how many it is scored on.
         distributed: Whether the ranks share the work. Each then gets the whole, same report.
         device: Where the episodes go.
@@ -60,68 +72,93 @@ def evaluate(
         augment=False,
         world_size=None if distributed else 1,
     )
-    scored = [row for batch in loader if batch for row in _scored(batch, predict, bool(batch_size))]
-    if loader.world_size > 1:
-        shares: list[Any] = [None] * loader.world_size
-        torch.distributed.all_gather_object(shares, scored)
-        scored = sorted(row for share in shares for row in share)
-    _, scores, f1_scores, tasks, languages, digests = map(list, zip(*scored, strict=True))
+    sources = episodes.sources if isinstance(episodes, Mix) else [episodes]
+    is_open_set = any(source[0].query.about.open_set for source in sources)
+    own = [
+        row
+        for batch in loader
+        if batch
+        for row in _scored(batch, predict, bool(batch_size), is_open_set)
+    ]
+    rows = sorted(row for share in from_all_ranks(own, loader) for row in share)
+    can_reject = any(row.has_none_logit for row in rows)
     return Report(
-        scores=scores,
-        f1_scores=f1_scores,
-        tasks=tasks,
-        languages=languages,
-        episode_digests=digests,
+        scores=[row.accuracy for row in rows],
+        f1_scores=[row.f1 for row in rows],
+        open_scores=[row.open_accuracy if can_reject else None for row in rows],
+        auroc_scores=[row.auroc for row in rows],
+        tasks=[row.task for row in rows],
+        support_tasks=[row.support_task for row in rows],
+        languages=[row.language for row in rows],
+        episode_digests=[row.digest for row in rows],
         interval=kind,
     )
 
 
-def _scored(batch: EpisodeBatch, predict: Callable[[Any], Any], is_batched: bool) -> list[Scored]:
-    labels, origins = batch.query.labels.cpu().numpy().copy(), [o[0] for o in batch.outlines]
-    digests = _digests(batch)  # Before predict, which could change the tensors.
-    _, _, _, _, classes, indices, _ = zip(*origins, strict=True)
-    ways, is_scored = np.array([*map(len, classes)]), labels >= 0
+def _scored(
+    batch: EpisodeBatch, predict: Callable[[Any], Any], is_batched: bool, is_open_set: bool
+) -> list[_Scored]:
+    # These are read before predict, which could change the tensors.
+    labels, is_real = batch.query.labels.cpu().numpy().copy(), batch.query.valid.cpu().numpy()
+    digests, origins = _digests(batch), [outline[0] for outline in batch.outlines]
+    tasks, _, languages, _, classes, indices, support_tasks = zip(*origins, strict=True)
+    ways, widest = np.array([*map(len, classes)]), batch.query.ways
 
-    if (returned := predict(batch if is_batched else batch[0])) is None:
-        raise EpisodicError("predict returned None. It must return the queries' logits.")
-    logits = torch.as_tensor(returned).detach().cpu().double().numpy()
-    expected = (*labels.shape, batch.query.ways)[0 if is_batched else 1 :]
-    if logits.shape != expected:
-        raise EpisodicError(
-            f"For episode {indices[0]}, predict returned the shape {list(logits.shape)}. It must "
-            f"return logits for each query and way: {list(expected)}."
-        )
-    logits = logits.reshape(*labels.shape, batch.query.ways)
-    if ways.min() < batch.query.ways:
-        logits = np.where(np.arange(batch.query.ways) < ways[:, None, None], logits, -np.inf)
-    guesses = logits.argmax(2)
-    # argmax stops at a NaN, so only the guesses need looking at.
-    is_nan = np.isnan(np.take_along_axis(logits, guesses[..., None], 2)[..., 0])
-    if (broken := (is_nan & is_scored).any(1) | ~is_scored.any(1)).any():
+    returned = predict(batch if is_batched else batch[0])
+    expected = (*labels.shape, widest)[0 if is_batched else 1 :]
+    logits = _checked_logits(returned, expected, is_open_set, indices[0])
+    logits = logits.reshape(*labels.shape, logits.shape[-1])
+    has_none_logit = logits.shape[2] > widest
+    if ways.min() < widest:
+        columns = np.arange(logits.shape[2])
+        logits = np.where((columns < ways[:, None, None]) | (columns == widest), logits, -np.inf)
+    if (broken := (np.isnan(logits).any(2) & is_real).any(1) | (labels < 0).all(1)).any():
         raise EpisodicError(
             f"Episode {indices[broken.argmax()]} cannot be scored: it has no queries, or predict "
             "returned NaN."
         )
-    accuracy, f1 = _accuracy_and_f1(guesses, labels, batch.query.ways)
-    tasks, languages = ([origin[n] for origin in origins] for n in (0, 2))
-    return list(
-        zip(indices, accuracy.tolist(), f1.tolist(), tasks, languages, digests, strict=True)
-    )
+    accuracy, f1 = accuracy_and_f1(logits[..., :widest].argmax(2), labels, widest)
+
+    def open_scores(place: int) -> tuple[float | None, float | None]:
+        if not is_open_set:
+            return None, None
+        own, own_labels = logits[place, is_real[place]], labels[place, is_real[place]]
+        arguments = own[:, : ways[place]], own[:, -1] if has_none_logit else None, own_labels
+        return open_accuracy(*arguments), open_auroc(*arguments)
+
+    return [
+        _Scored(
+            indices[place],
+            float(accuracy[place]),
+            float(f1[place]),
+            *open_scores(place),
+            has_none_logit,
+            tasks[place],
+            support_tasks[place],
+            languages[place],
+            digests[place],
+        )
+        for place in range(len(indices))
+    ]
 
 
-def _accuracy_and_f1(guesses: Array, labels: Array, ways: int) -> tuple[Array, Array]:
-    episode, row = np.nonzero(labels >= 0)
-    guesses, labels, size = guesses[episode, row], labels[episode, row], len(labels)
-
-    def by_class(of: Array, weights: Array | None = None) -> Array:
-        return np.bincount(episode * ways + of, weights, size * ways).reshape(size, ways)
-
-    right, actual = by_class(labels, guesses == labels), by_class(labels)
-    # A class that is neither asked nor guessed has no F1, and is left out of the mean.
-    either = actual + by_class(guesses)
-    # In order, so that the width of the batch cannot change the rounding.
-    f1 = (2 * right / np.maximum(either, 1)).cumsum(1)[:, -1] / np.count_nonzero(either, axis=1)
-    return right.sum(1) / actual.sum(1), f1
+def _checked_logits(
+    returned: Any, expected: tuple[int, ...], is_open_set: bool, index: int
+) -> Array:
+    """Return what `predict` gave as a float64 array, unless it has the wrong shape."""
+    if returned is None:
+        raise EpisodicError("predict returned None. It must return the queries' logits.")
+    logits = torch.as_tensor(returned).detach().cpu()
+    with_none = (*expected[:-1], expected[-1] + 1)
+    if logits.shape != expected and not (is_open_set and logits.shape == with_none):
+        also = f', or {list(with_none)} with a last one for "none"' if is_open_set else ""
+        raise EpisodicError(
+            f"For episode {index}, predict returned the shape {list(logits.shape)}. It must "
+            f"return logits for each query and way: {list(expected)}{also}."
+        )
+    if logits.element_size() < 4:  # NumPy has no bfloat16.
+        logits = logits.float()
+    return logits.numpy().astype(np.float64)
 
 
 def _digests(batch: EpisodeBatch) -> list[str]:
