@@ -110,6 +110,59 @@ def test_teacher_logits_move_with_their_labels(intents):
     assert logits[0].tolist() == [-10_000] * 12 + [3, -2]
 
 
+def test_only_the_classes_present_are_counted_in_sequence(intents):
+    chosen = [["c3", "c7", "c10"], ["c0", "c1"], ["c11"]]
+    scenario = continual.in_sequence([intents.select(label=names) for names in chosen])
+    assert scenario.classes == ["0/c3", "0/c7", "0/c10", "1/c0", "1/c1", "2/c11"]
+    assert [stage.labels for stage in scenario] == [(0, 1, 2), (3, 4), (5,)]
+    for stage in pickle.loads(pickle.dumps(scenario.subsample(0.9))):
+        for corpus in (stage.train, stage.test):
+            batch, own = whole(corpus), episodic.Batches(corpus, batch_size=1).classes
+            names = [text.split()[0] for text in corpus.texts(batch.sample_ids)]
+            assert [scenario.classes[n] for n in batch.labels] == [
+                f"{stage.name}/{name}" for name in names
+            ]
+            assert [own[n] for n in batch.labels] == names
+            assert batch.targets().shape == (len(names), 6)
+
+
+def test_teacher_logits_close_up_with_their_labels():
+    logits = {"c0": 3.0, "c1": -2.0, "c2": 5.0, "c3": 1.0}
+    taught = load([{**row, "teacher_encoding": logits} for row in texts(4)])
+    first, second = continual.in_sequence(
+        [taught.select(label=["c1", "c3"]), taught.select(label=["c0", "c2"])]
+    )
+    assert whole(first.train).teacher_logits[0].tolist() == [-2, 1, -10_000, -10_000]
+    assert whole(second.test).teacher_logits[0].tolist() == [-10_000, -10_000, 3, 5]
+
+
+def test_saved_states_of_a_sequence_resume_unless_its_labels_closed_up():
+    def resume(corpus, saved_fingerprint):
+        stage = continual.in_sequence([corpus, corpus])[1]
+        loader = episodic.Loader(episodic.Batches(stage.train, batch_size=4))
+        state = {"format": 1, "source": saved_fingerprint, "epoch": 0, "consumed": 1, "end": 3}
+        loader.load_state_dict(state)
+        return len(list(loader))
+
+    corpus = episodic.load(texts(12))
+    assert resume(corpus, "3b681fc16b726535111788a9fc5e0f9b") == 2
+    with pytest.raises(episodic.EpisodicError, match="saved for another"):
+        resume(corpus.select(label=["c3", "c7"]), "d4d26e701df8c74c55dc9f9d1597bd4b")
+
+
+def test_no_stage_has_a_class_that_was_selected_away(digits):
+    languages = load(texts(9, language="de") + texts(9, language="en")).select(label=["c3", "c7"])
+    for scenario in (
+        continual.domain_incremental(languages, "language"),
+        continual.class_incremental(languages, 2),
+        continual.gaussian(languages, batch_size=1, stages=2, batches=2),
+        continual.permuted_pixels(digits.select(label=[3, 7]), 2),
+    ):
+        assert {label for stage in scenario for label in stage.labels} == {3, 7}
+        assert {label for stage in scenario for label in labels_of(stage.test)} == {3, 7}
+        assert ", 2 classes among" in repr(scenario)
+
+
 def test_domains_share_classes_and_a_test_set(scenarios):
     de, en = scenarios[2]
     assert (de.train.tasks(), en.train.tasks(), de.name) == (["de"], ["en"], "de")
@@ -247,6 +300,24 @@ def test_masked_and_unmasked_evaluation(intents):
     matrix = continual.AccuracyMatrix(scenario)
     assert [matrix.evaluate(predict, batch_size=5) for _ in range(2)] == [[0.25], [0.25, 0]]
     assert matrix.evaluate(predict, masked=True) == [0.25, 1, 1]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_classes_of_later_stages_need_not_compete(intents, reverse):
+    scenario = continual.class_incremental(intents, 3, seed=1)
+    scenario = scenario.reversed() if reverse else scenario
+    favourite = scenario[1].labels[0]
+
+    def predict(batch):
+        return batch.targets() + 2 * (torch.arange(12) == favourite)
+
+    matrix = continual.AccuracyMatrix(scenario)
+    scores = [matrix.evaluate(predict, seen_only=True) for _ in scenario]
+    assert scores == [[1], [0, 0.25], [0, 0.25, 0]]
+    assert continual.AccuracyMatrix(scenario).evaluate(predict) == [0]
+    assert continual.accuracy(predict, scenario[2], among=set(range(12)) - {favourite}) == 1
+    with pytest.raises(episodic.EpisodicError, match="from 0 to 11"):
+        continual.accuracy(predict, scenario[0], among=[12])
 
 
 def test_real_ranks_agree_on_the_exact_accuracy(digits, tmp_path):

@@ -14,7 +14,14 @@ from episodic.store.view import View
 
 
 class Labelled:
-    """Row numbers and labels. No text or image is read."""
+    """Row numbers and labels. No text or image is read.
+
+    Attributes:
+        classes: The name of every label, including those whose samples the corpus does not show.
+        class_numbers: The store's class number of every label.
+        labels: The labels that have training samples.
+        present: The labels that have training or test samples.
+    """
 
     def __init__(self, corpus: Corpus, test: str) -> None:
         self.view = view = checked_corpus(corpus, "A scenario").view
@@ -26,7 +33,7 @@ class Labelled:
         if view.split_named(test) == view.split_named("train"):
             raise EpisodicError("A scenario cannot be tested on the split that it trains on.")
         labels = Labels(view, None)
-        self.classes = labels.names()
+        self.classes, self.class_numbers = labels.names(), labels.numbers
         self._of_row = labels.of_cell[view.store.arrays["cell"]]
         self._of_row[view.store.arrays["augmented"]] = -1
         self.train, self.test = (
@@ -34,6 +41,7 @@ class Labelled:
         )
         self.class_sizes = np.bincount(self._of_row[self.train])
         self.labels = np.flatnonzero(self.class_sizes)
+        self.present = np.union1d(self.labels, self._of_row[self.test])
 
     def class_order(self, seed: int | None) -> Ints:
         """Return the training labels: ascending, or in the one order that `seed` gives."""

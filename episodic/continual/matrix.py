@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.distributed
 from torch import Tensor
 
 from episodic.continual.scenario import Scenario, Stage
-from episodic.errors import EpisodicError, counted, one_of, printable, share
+from episodic.errors import EpisodicError, counted, one_of, printable, share, whole_number
 from episodic.evaluation.plot import new_figure, save_figure
+from episodic.evaluation.ranks import from_all_ranks
 from episodic.inference import Device
 from episodic.loader import Loader
 from episodic.sources.batches import Batches
@@ -27,6 +27,7 @@ def accuracy(
     stage: Stage,
     *,
     masked: bool = False,
+    among: Iterable[int] | None = None,
     batch_size: int = 256,
     transform: Transforms = None,
     device: Device = None,
@@ -38,12 +39,14 @@ def accuracy(
         predict: Returns a batch's `[n, classes]` logits. It runs without gradients.
         stage: The stage.
         masked: Whether only the stage's own classes compete, as in task-incremental learning.
+        among: The labels that compete otherwise. The default is all.
         batch_size: Rows on each rank.
         transform: As for `Loader`. Nothing random in it runs.
         device: Where the batches go.
         distributed: Whether the ranks share the work. Each then makes the same number of calls,
             on full batches, and gets the same result.
     """
+    competing = _competing(stage, stage.labels if masked else among)
     batches = Batches(stage.test, batch_size=batch_size, pad_last=distributed)
     options: dict[str, Any] = {"world_size": None if distributed else 1, "augment": False}
     loader, right = Loader(batches, transform=transform, device=device, **options), 0
@@ -59,12 +62,19 @@ def accuracy(
             )
         if logits[batch.valid.cpu()].isnan().any():
             raise EpisodicError(f"predict returned NaN for stage {stage.name!r}. Check the model.")
-        guesses = (stage.masked(logits) if masked else logits).argmax(1)
-        right += int((guesses.cpu() == batch.labels.cpu()).sum())  # Filler has no label to match.
-    shares = [right] * loader.world_size
-    if loader.world_size > 1:
-        torch.distributed.all_gather_object(shares, right)
-    return sum(shares) / stage.test_count
+        guesses = competing[logits[:, competing].argmax(1).cpu()]
+        right += int((guesses == batch.labels.cpu()).sum())  # Filler has no label to match.
+    return sum(from_all_ranks(right, loader)) / stage.test_count
+
+
+def _competing(stage: Stage, among: Iterable[int] | None) -> Tensor:
+    count = len(stage.all_classes)
+    if among is None:
+        return torch.arange(count)
+    labels = sorted({whole_number("A label of among", label) for label in among})
+    if not labels or labels[-1] >= count:
+        raise EpisodicError(f"among needs some of the scenario's labels, from 0 to {count - 1}.")
+    return torch.tensor(labels)
 
 
 class AccuracyMatrix:
@@ -85,8 +95,15 @@ class AccuracyMatrix:
         for accuracies in history:
             self.record(accuracies)
 
-    def evaluate(self, predict: Predict, **options: Any) -> list[float]:
-        """Score `predict`, which has just learnt one more stage. Options go to `accuracy`."""
+    def evaluate(self, predict: Predict, *, seen_only: bool = False, **options: Any) -> list[float]:
+        """Score `predict`, which has just learnt one more stage. Options go to `accuracy`.
+
+        With `seen_only`, only the classes of the stages so far compete.
+        """
+        if seen_only:
+            if "among" in options:
+                raise EpisodicError("seen_only=True chooses the labels itself. Leave out among.")
+            options["among"] = self.scenario[: len(self.history) + 1].labels
         self.record([accuracy(predict, stage, **options) for stage in self._due()])
         return self.history[-1]
 

@@ -102,7 +102,15 @@ class Scenario(Sequence[Stage]):
         return self._of(self.stages[place]) if isinstance(place, slice) else self.stages[place]
 
     def __repr__(self) -> str:
-        return f"<Scenario of {counted(len(self), 'stage')}, {counted(len(self.classes), 'class')}>"
+        classes = counted(len(self.labels), "class")
+        if len(self.labels) < len(self.classes):
+            classes += f" among {counted(len(self.classes), 'label')}"
+        return f"<Scenario of {counted(len(self), 'stage')}, {classes}>"
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        """The labels that any of the stages has."""
+        return tuple(sorted({label for stage in self.stages for label in stage.labels}))
 
     @property
     def classes(self) -> list[str | None]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -53,24 +52,27 @@ def in_sequence(
 ) -> Scenario:
     """Return a stage for each corpus, whose labels are raised by the classes of those before.
 
-    A class is named `corpus/class`, by the corpus's key or its place in the list.
+    Only classes that have training or test samples get labels. A class is named `corpus/class`, by
+    the corpus's key or its place in the list.
     """
     if not isinstance(corpora, Mapping | list | tuple) or not corpora:
         raise EpisodicError("in_sequence needs a list of corpora, or a mapping of names to them.")
     named: Any = corpora.items() if isinstance(corpora, Mapping) else enumerate(corpora)
-    own = [_whole(Labelled(corpus, test), name) for name, corpus in named]
-    classes = [f"{stage.name}/{name}" for stage in own for name in stage.all_classes]
-    offsets = accumulate((len(stage.all_classes) for stage in own), initial=0)
-    return Scenario(
-        [
-            replace(
-                _served(stage, first_label=offset, label_count=len(classes)),
-                labels=tuple(offset + label for label in stage.labels),
-                all_classes=classes,
-            )
-            for stage, offset in zip(own, offsets, strict=False)
-        ]
-    )
+    parts = [(name, Labelled(corpus, test)) for name, corpus in named]
+    classes = [f"{name}/{data.classes[label]}" for name, data in parts for label in data.present]
+    made, offset = [], 0
+    for name, data in parts:
+        kept = tuple(data.class_numbers[data.present].tolist())
+        stage = _served(
+            _whole(data, name),
+            first_label=offset,
+            label_count=len(classes),
+            kept_classes=None if kept == tuple(range(len(data.classes))) else kept,
+        )
+        labels = offset + data.present.searchsorted(data.labels)
+        made.append(replace(stage, labels=tuple(labels.tolist()), all_classes=classes))
+        offset += len(kept)
+    return Scenario(made)
 
 
 def domain_incremental(
@@ -99,7 +101,7 @@ def domain_incremental(
     names = sorted(field.names, key=natural_order) if domains is None else names_in(by, domains)
     shared = data.corpus(data.test, 0)
     made = [
-        data.stage(name, data.train[field.of_row == place], shared, range(len(data.classes)))
+        data.stage(name, data.train[field.of_row == place], shared, data.present)
         for name, place in zip(names, field.places(by, names), strict=True)
     ]
     return Scenario(made, shared_test=True)

@@ -108,8 +108,8 @@ class CorpusItems(Items):
         cells = store.arrays["cell"].take(ids)
         labels, logits = own.of_cell.take(cells), None
         if store.has_teacher and not self._no_logits:
-            tasks, numbers = store.cells["task"].take(cells), np.arange(own.count) - own.first
-            columns = np.where((numbers >= 0) & (numbers < own.widths[tasks, None]), numbers, -1)
+            tasks = store.cells["task"].take(cells)
+            columns = np.where(own.numbers < own.widths[tasks, None], own.numbers, -1)
             # Tasks may mix within a batch, so each row is a segment of its own here.
             logits = self._logits.of(Draw(ids, labels, np.arange(len(ids) + 1)), tasks, columns)
         block = Block(gather, Draw(ids, labels, offsets), logits)

@@ -41,11 +41,18 @@ class Serving(NamedTuple):
         first_label: What is added to the class numbers of batches.
         label_count: How many labels there are, if more than its own.
         adjustments: Picklable functions of the gathered inputs, each named by its `repr`.
+        kept_classes: The class numbers that get labels, one after another. None means all.
     """
 
     first_label: int = 0
     label_count: int = 0
     adjustments: tuple[Callable[[dict[str, Any]], dict[str, Any]], ...] = ()
+    kept_classes: tuple[int, ...] | None = None
+
+    def __repr__(self) -> str:
+        # Fingerprints digest this, so kept_classes must not show in those that do without it.
+        shown = (f"{name}={value!r}" for name, value in self._asdict().items() if value is not None)
+        return f"Serving({', '.join(shown)})"
 
 
 class Store(Mapped):

@@ -8,13 +8,13 @@ from episodic.store.view import View
 
 
 class Labels:
-    """Each task's own class numbers, moved by any offset that the corpus has.
+    """Each task's own class numbers, moved or closed up as the corpus's `Serving` says.
 
     Attributes:
         tasks: The numbers of the tasks in the split.
-        first: The label of class number 0.
         widths: How many class numbers each task of the store has here.
         count: How many labels there are.
+        numbers: The class number of each label, or -1 if it is another corpus's.
         of_cell: The label of each cell of the store.
         agree: Whether a label means the same class in all tasks.
     """
@@ -25,14 +25,19 @@ class Labels:
         numberings = [store.tasks[task].numbered for task in self.tasks]
         self._names = max(numberings, key=len)
         self.agree = all(names == self._names[: len(names)] for names in numberings)
-        self.first = store.serving.first_label
         self.widths = np.zeros(len(store.tasks), np.int64)
         self.widths[self.tasks] = [
             max(len(names), store.tasks[task].width)
             for task, names in zip(self.tasks, numberings, strict=True)
         ]
-        self.count = max(self.first + int(self.widths.max()), store.serving.label_count)
-        self.of_cell = np.r_[store.class_numbers + self.first, IGNORED][store.cells["class"]]
+        first, kept = store.serving.first_label, store.serving.kept_classes
+        own = np.arange(self.widths.max()) if kept is None else np.array(kept, np.int64)
+        self.count = max(first + len(own), store.serving.label_count)
+        self.numbers = np.full(self.count, -1)
+        self.numbers[first : first + len(own)] = own
+        label_of = np.full(np.r_[own, store.class_numbers].max(initial=0) + 1, IGNORED)
+        label_of[own] = first + np.arange(len(own))
+        self.of_cell = np.r_[label_of[store.class_numbers], IGNORED][store.cells["class"]]
 
     @property
     def disagreement(self) -> str:
@@ -46,5 +51,5 @@ class Labels:
                 f"{self.disagreement}. Choose one task, or number them alike by giving load all "
                 "the classes in order: teacher_classes={'': [first, second, ...]}."
             )
-        names = [*[None] * self.first, *self._names]
-        return names + [None] * (self.count - len(names))
+        names = dict(enumerate(self._names))
+        return [names.get(number) for number in self.numbers.tolist()]
