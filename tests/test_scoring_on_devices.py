@@ -46,7 +46,7 @@ def test_logits_may_have_any_type(episodes, dtype):
 @pytest.fixture
 def second_of_two_gpus(monkeypatch):
     """Be rank 1 of 2, whose current GPU is 0. Returns the current GPU at each collective call."""
-    current, recorded, iterate = [0], [], Loader.__iter__
+    current, recorded = [0], []
 
     @contextmanager
     def device(chosen):
@@ -58,12 +58,7 @@ def second_of_two_gpus(monkeypatch):
         recorded.append(current[-1])
         values[:] = [type(own)(), own]
 
-    def without_copying(loader):
-        chosen, loader.device = loader.device, None
-        yield from iterate(loader)
-        loader.device = chosen
-
-    monkeypatch.setattr(Loader, "__iter__", without_copying)
+    monkeypatch.setattr("episodic.loader.one_step_ahead", lambda steps, _: steps)
     monkeypatch.setattr(torch.cuda, "device", device)
     monkeypatch.setattr(torch.distributed, "all_gather_object", all_gather_object)
     for module, name, value in (
