@@ -74,11 +74,13 @@ class Generated(Items):
     def lengths(self, of: str, epoch: int) -> Ints | None:
         if self._task.widths[2] is not None:
             return None
-        if self._measured[0] != epoch:
+        measured_epoch, lengths = self._measured  # Read once: another thread may replace it.
+        if measured_epoch != epoch:
             pieces = np.array_split(self.ids, len(self.ids) // MEASURED_AT_ONCE + 1)
             labels: Any = (self._make(ids, epoch)[LABELS] for ids in pieces)
-            self._measured = epoch, np.concatenate([own.lengths for own in labels])
-        return self._measured[1]
+            lengths = np.concatenate([own.lengths for own in labels])
+            self._measured = epoch, lengths
+        return lengths
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         values = self._make(ids if len(ids) else self.ids[:1], epoch)

@@ -71,7 +71,7 @@ class Windows(BatchSource):
         first, self._given_zero = source[0], zero
         self._zero = first.about.zero if zero is None else zero
         if overlap > 1 and "reset" in first.extras:
-            raise EpisodicError("Streams have no zeros to overlap with. Leave out overlap.")
+            raise EpisodicError("A stream has no start to pad with zeros. Leave out overlap.")
         self._ranks = 1
         self._rounds: _Rounds | None = None
         self._held: tuple[object, Any] = None, None
@@ -107,11 +107,12 @@ class Windows(BatchSource):
         rounds, (turn, rank) = self._rounds_of(epoch), divmod(indices.start, self._ranks)
         number = int(rounds.starts.searchsorted(turn, "right")) - 1
         start, first = int(turn - rounds.starts[number]) * self.length, number * self._ranks
-        if self._held[0] != (epoch, number, rank):
+        held_for, batch = self._held  # Read once: another thread may replace it.
+        if held_for != (epoch, number, rank):
             together = range(first, min(first + self._ranks, rounds.batches))
             batch = self.source.fetch(together[rank : rank + 1], epoch, together, False)
             self._held = (epoch, number, rank), batch
-        batch, width = self._held[1], int(rounds.widths[number, rank])
+        width = int(rounds.widths[number, rank])
         if width and width_of(batch) != width:
             raise EpisodicError(
                 "A transform changes the length of the sequences, so the windows cannot be "
@@ -154,7 +155,8 @@ class Windows(BatchSource):
         return Samples(inputs, labels, batch.sample_ids.clone(), extras, about)
 
     def _rounds_of(self, epoch: int) -> _Rounds:
-        if self._rounds is None or self._rounds.epoch != epoch:
+        rounds = self._rounds  # Read once: another thread may replace it.
+        if rounds is None or rounds.epoch != epoch:
             rows, widths = self.source.sizes(epoch)
             if widths is None:
                 widths = np.full_like(rows, width_of(self.source[0]))
@@ -165,8 +167,8 @@ class Windows(BatchSource):
                 for values in (rows, widths)
             )
             starts = np.r_[0, -(-widths.max(1) // self.length)].cumsum()
-            self._rounds = _Rounds(epoch, batches, rows, widths, starts)
-        return self._rounds
+            rounds = self._rounds = _Rounds(epoch, batches, rows, widths, starts)
+        return rounds
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_rounds": None, "_held": (None, None)}
