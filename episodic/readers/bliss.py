@@ -38,22 +38,42 @@ def _segments(events: Iterator[tuple[str, ElementTree.Element]], folder: Path) -
             if above[0].tag != "corpus" or len(above) > MAX_DEPTH or element.tag == "include":
                 raise ValueError(f"it must be one <corpus> without <include>, not <{element.tag}>")
             continue
-        if element.tag == "segment":
-            *_, recording, _ = above
-            start, end = float(element.get("start", 0)), float(element.get("end", math.inf))
-            tag = "/".join(one.get("name", "") for one in above)
-            if not 0 <= start < end:
-                raise ValueError(f"the segment {tag!r} runs from {start} to {end}")
-            speakers = (one.find("speaker") for one in reversed(above))
-            named = (speaker.get("name") for speaker in speakers if speaker is not None)
-            words = (
-                word
-                for orth in element.iterfind("orth")
-                for word in "".join(orth.itertext()).split()
-            )
-            notes = {"text": " ".join(words), "start": start, "end": end, "tag": tag}
-            group = next(named, None) or tag.rpartition("/")[0]
-            yield folder / recording.attrib["audio"], {**notes, "group": group}
+        if element.find("segment") is not None:
+            yield from _segments_of(above, folder)
         above.pop()
         if element.tag == "recording":
             above[-1].remove(element)  # Or the whole tree would stay in memory.
+
+
+def _segments_of(above: list[ElementTree.Element], folder: Path) -> Iterator[Entry]:
+    """Yield the segments of a recording, which is the last of the nested elements `above`."""
+    recording, recording_tag = above[-1], "/".join(one.get("name", "") for one in above)
+    segments = recording.findall("segment")
+    for number, (segment, track) in enumerate(zip(segments, _tracks(segments), strict=True), 1):
+        start, end = float(segment.get("start", 0)), float(segment.get("end", math.inf))
+        tag = f"{recording_tag}/{segment.get('name', number)}"
+        if not 0 <= start < end:
+            raise ValueError(f"the segment {tag!r} runs from {start} to {end}")
+        speakers = (one.find("speaker") for one in (segment, *reversed(above)))
+        named = (speaker.get("name") for speaker in speakers if speaker is not None)
+        orths = ("".join(orth.itertext()) for orth in segment.iterfind("orth"))
+        notes = {
+            "text": " ".join(word for orth in orths for word in orth.split()),
+            "start": start,
+            "end": end,
+            "track": track,
+            "tag": tag,
+            "group": next(named, None) or recording_tag,
+        }
+        yield folder / recording.attrib["audio"], notes
+
+
+def _tracks(segments: list[ElementTree.Element]) -> list[int | None]:
+    """Return the channel of each segment of a recording, or None to average them."""
+    given = [segment.get("track") for segment in segments]
+    if wrong := [track for track in given if track is not None and not track.strip().isdecimal()]:
+        raise ValueError(f"a track is a channel's number from 0, not {wrong[0]!r}")
+    named = {int(track) for track in given if track is not None}
+    # 0 is the format's default, so a writer may name only the other side of a call.
+    unnamed = 0 if named and 0 not in named else None
+    return [unnamed if track is None else int(track) for track in given]
