@@ -243,18 +243,29 @@ def recordings(tmp_path_factory):
     sounds = [clip(23, number) * (number != 1) for number in range(50)]
     for number, wave in enumerate(sounds):
         write_sound(root / f"take{number}.wav", wave)
-    return root, [
-        [math.floor(255.99 * (x + 1) / 2 + 0.005 + 1e-9) for x in wave.tolist()] for wave in sounds
-    ]
+    return root, sounds
+
+
+def s4_levels(piece, law="linear"):
+    piece = piece.tolist()
+    low, high = min(piece), max(piece)
+    if low == high:
+        return [128] * len(piece)
+    values = [2 * (x - low) / (high - low + 1e-6) - 1 for x in piece]
+    if law == "mu-law":
+        values = [math.copysign(math.log(1 + 255 * abs(x), 256), x) for x in values]
+    return [math.floor(255.99 * (x + 1) / 2 + 0.005) for x in values]
 
 
 @given(st.integers(4, 30), st.integers(0, 3), st.integers(0, 5), st.booleans())
 def test_autoregressive_pieces(recordings, length, context, silence, remainder):
-    root, levels = recordings
+    root, sounds = recordings
     options = {"context_len": context, "pad_len": silence, "remainder": remainder or length > 23}
     data = catalog.get("quantized-audio", root, sample_len=length, **options)
     assert [len(data.corpus.sample_ids(split)) for split in data.splits] == [44, 3, 3]
-    pieces = [own[at : at + length] for own in levels[:44] for at in range(0, 23, length)]
+    pieces = [
+        s4_levels(own[at : at + length]) for own in sounds[:44] for at in range(0, 23, length)
+    ]
     pieces = iter([piece for piece in pieces if options["remainder"] or len(piece) == length])
     for batch in data.batches("train", batch_size=5, shuffle=False):
         own = [next(pieces) for _ in range(len(batch))]
@@ -272,8 +283,9 @@ def test_autoregressive_pieces(recordings, length, context, silence, remainder):
 def test_windows_of_pieces_begin_with_silence(recordings):
     batches = catalog.get("quantized-audio", recordings[0]).batches("val", batch_size=3)
     windows = list(pickle.loads(pickle.dumps(Windows(batches, 8, overlap=3))))
-    assert windows[0].input_ids[0, :4].tolist() == [128, 128, 128, recordings[1][44][0]]
-    assert torch.cat([w.labels for w in windows], 1)[:, :23].tolist() == recordings[1][44:47]
+    levels = [s4_levels(wave) for wave in recordings[1][44:47]]
+    assert windows[0].input_ids[0, :4].tolist() == [128, 128, 128, levels[0][0]]
+    assert torch.cat([w.labels for w in windows], 1)[:, :23].tolist() == levels
 
 
 def test_sc09(tmp_path):
@@ -286,8 +298,26 @@ def test_sc09(tmp_path):
         digits.split().index(word) for word in sorted(digits.split())
     ]
     eight = clip(9000, [8, 0])
-    assert batch.labels[0, :9000].tolist() == audio.Quantized(law="mu-law")(eight, 16_000).tolist()
-    assert np.allclose(batch.input_values[0, 1:9000, 0], eight[:-1], atol=0.015)
+    assert batch.labels[0, :9000].tolist() == s4_levels(eight, "mu-law")
+    assert np.allclose(batch.input_values[0, 1:9000, 0], eight[:-1] / eight.max(), atol=0.05)
+
+
+def test_pieces_keep_their_loudness_if_asked(recordings):
+    root, sounds = recordings
+    batch = catalog.get("quantized-audio", root, scale=False).batches("val", batch_size=1)[0]
+    expected = [math.floor(255.99 * (x + 1) / 2 + 0.005) for x in sounds[44].tolist()]
+    assert batch.labels[0, :23].tolist() == expected
+
+
+def test_a_state_from_unscaled_pieces_is_not_resumed_on_scaled_ones(recordings):
+    unscaled, scaled = (
+        episodic.Loader(
+            catalog.get("quantized-audio", recordings[0], scale=scale).batches("val", batch_size=1)
+        )
+        for scale in (False, True)
+    )
+    with pytest.raises(episodic.EpisodicError, match="saved for another corpus"):
+        scaled.load_state_dict(unscaled.state_dict())
 
 
 def test_filler_rows_stay_out_of_the_masked_loss(words):

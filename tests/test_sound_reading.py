@@ -227,7 +227,7 @@ def test_35_words_are_padded_and_follow_the_lists(tmp_path):
 @pytest.mark.parametrize("case", [str.lower, str.upper])
 def test_timit(tmp_path, case):
     for seed, name in enumerate(
-        ["train/dr1/fcjf0/si1", "train/dr1/fcjf0/sa1", "test/dr2/mabc0/sx2"]
+        ["train/dr1/fcjf0/si1", "train/dr1/fcjf0/sa1", "test/dr1/mdab0/sx2"]
     ):
         path = write_sound(tmp_path / case(f"{name}.wav"), clip(seed=seed), format="NIST")
         phones = "".join(
@@ -235,8 +235,9 @@ def test_timit(tmp_path, case):
         )
         path.with_suffix(case(".phn")).write_text(phones)
         path.with_suffix(case(".txt")).write_text("0 45 She.")
-    assert episodic.load(tmp_path).splits == ["train", "test"]
-    assert len(catalog.get("timit", tmp_path).corpus) == 3
+    everything = episodic.load(tmp_path)
+    assert (everything.splits, len(everything)) == (["train", "test"], 3)
+    assert len(catalog.get("timit", tmp_path).corpus) == 2
     (tmp_path / case("train") / "filelist.phn").write_text("dr1/fcjf0/si1.phn\n")
     data = catalog.get("timit", tmp_path, phones=39)
     assert data.batches("train", batch_size=9)[0].labels.tolist() == [[0, 30, 17, 0]]

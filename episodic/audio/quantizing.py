@@ -9,6 +9,9 @@ from episodic.columns import Array, Column
 from episodic.encoders.clips import FRAMES, ClipEncoder
 from episodic.errors import one_of
 
+# S4 adds this to a piece's range before it divides by it.
+RANGE_EPSILON = 1e-6
+
 
 @dataclass(frozen=True, kw_only=True)
 class Quantized(ClipEncoder):
@@ -51,3 +54,23 @@ class Quantized(ClipEncoder):
         if self.law == "linear":
             return values
         return (2 * (values > 0) - 1) * (self.levels ** abs(values) - 1) / (self.levels - 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaledQuantized(Quantized):
+    """Levels as S4 has them: each piece is first scaled to fill [-1, 1], or is silence if constant.
+
+    Args:
+        piece_length: The samples of a piece, as `Pieces` will cut them. None is the whole clip.
+    """
+
+    piece_length: int | None = None
+
+    def frames(self, wave: Array, rate: int) -> Array:
+        starts = np.arange(0, len(wave), self.piece_length or len(wave))
+        sizes, values = np.diff(starts, append=len(wave)), wave.astype(np.float64)
+        lowest = np.minimum.reduceat(values, starts)
+        ranges = np.maximum.reduceat(values, starts) - lowest
+        scaled = 2 * (values - lowest.repeat(sizes)) / (ranges + RANGE_EPSILON).repeat(sizes) - 1
+        scaled[(ranges == 0).repeat(sizes)] = 0
+        return super().frames(scaled, rate)

@@ -7,6 +7,7 @@ from typing import Any
 
 from episodic import audio
 from episodic.catalog.registry import Download, register
+from episodic.catalog.timit_splits import timit_splits
 from episodic.encoders.clips import FRAMES, ClipEncoder
 from episodic.errors import DataError, EpisodicError
 from episodic.sequences import SequenceData, Vocabulary
@@ -82,11 +83,11 @@ def librispeech(
 
 @register("timit", "https://catalog.ldc.upenn.edu/LDC93S1")
 def timit(files: Download, encoder: Any = None, phones: int = 61) -> SequenceData:
-    """Phone recognition, with 61, 48 or 39 phones."""
+    """Phone recognition on the standard splits, with 61, 48 or 39 phones."""
     if phones != 61 and getattr(encoder, "targets", None):
         raise EpisodicError("Give phones= or an encoder with targets=, not both.")
-    paths = {split: files.find(split, split.upper()) for split in ("train", "test")}
-    return _transcribed(paths, encoder, audio.Phones(phones), {})
+    clips, absent = timit_splits(files)
+    return _transcribed(clips, encoder, audio.Phones(phones), absent)
 
 
 @register("bliss", "no one place: it takes train.xml, dev.xml and test.xml, maybe gzipped")

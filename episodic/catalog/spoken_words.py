@@ -1,18 +1,16 @@
 """Short clips: Speech Commands, spoken digits, and sound to generate a sample at a time."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from episodic import audio
+from episodic.audio.quantizing import ScaledQuantized
+from episodic.catalog.clip_lists import clips_in
 from episodic.catalog.registry import Download, register
 from episodic.encoders.clips import CLIP_LENGTH
-from episodic.errors import EpisodicError, one_of
+from episodic.errors import EpisodicError, one_of, whole_number
 from episodic.names import natural_order
-from episodic.readers.formats import data_files
-from episodic.readers.listing import list_folders
 from episodic.readers.manifests import Entry, Manifest
-from episodic.readers.speech_corpora import described
 from episodic.sequences import SequenceData
 from episodic.store.corpus import Corpus
 from episodic.store.loading import load
@@ -31,22 +29,12 @@ WORDS = {
 DIGITS = "zero one two three four five six seven eight nine"
 
 
-def _clips(root: Path) -> list[Entry]:
-    everything = list_folders(root)
-    kind, folders = data_files(everything, None, "audio")
-    return [
-        (Path(folder.path, name), folder.notes.get(name, [{}])[0])
-        for folder in (described(everything, folders) if kind == "audio" else ())
-        for name in folder.files
-    ]
-
-
 def _commands(files: Download, names: str, encoder: Any, lists: bool) -> Corpus:
     """Load the clips of some words, which are numbered in the order given."""
     root, words = files.find("testing_list.txt").parent, names.split()
     entries = [
         (path, {**notes, "split": notes["split"] if lists else None})
-        for path, notes in _clips(root)
+        for path, notes in clips_in(root)
         if notes.get("label") in words
     ]
     if absent := [word for word in words if not (root / word).is_dir()]:
@@ -89,6 +77,12 @@ def fsdd(
     return load(files.find("recordings"), layout=layout, encoder=encoder)
 
 
+def _quantizer(scale: bool, piece_length: int | None, **settings: Any) -> audio.Quantized:
+    if scale:
+        return ScaledQuantized(piece_length=piece_length, **settings)
+    return audio.Quantized(**settings)
+
+
 def _generating(corpus: Corpus, step: audio.NextLevel, remainder: bool) -> SequenceData:
     def pieces(split: str, seed: int) -> audio.Pieces:
         return audio.Pieces(corpus, split, length=step.length or 2**40, remainder=remainder)
@@ -112,9 +106,10 @@ def sc09(
     context_len: int = 0,
     pad_len: int = 0,
     decode: bool = False,
+    scale: bool = True,
 ) -> SequenceData:
     """Predict each next sample of a spoken digit."""
-    encoder = audio.Quantized(sample_rate=SECOND, bits=bits, law=law)
+    encoder = _quantizer(scale, SECOND, sample_rate=SECOND, bits=bits, law=law)
     step = audio.NextLevel(encoder, SECOND, context_len, pad_len, decode)
     return _generating(_commands(files, DIGITS, encoder, lists=True), step, remainder=True)
 
@@ -130,11 +125,14 @@ def quantized_audio(
     pad_len: int = 0,
     decode: bool = False,
     sample_rate: int | None = None,
+    scale: bool = True,
 ) -> SequenceData:
     """Predict each next sample of the sound files in a folder."""
+    if sample_len is not None:
+        sample_len = whole_number("sample_len", sample_len, least=1)
     if not remainder and sample_len is None:
         raise EpisodicError("remainder=False needs a sample_len to cut by.")
-    paths = sorted((path for path, _ in _clips(files.root)), key=lambda p: natural_order(str(p)))
+    paths = sorted((path for path, _ in clips_in(files.root)), key=lambda p: natural_order(str(p)))
     if not paths:
         raise files.missing("sound files")
     cuts = [floor_of(len(paths), fraction) for fraction in (0.88, 0.94)]
@@ -142,6 +140,6 @@ def quantized_audio(
         (path, {"split": ("train", "val", "test")[sum(number >= cut for cut in cuts)]})
         for number, path in enumerate(paths)
     ]
-    encoder = audio.Quantized(sample_rate=sample_rate, bits=bits, law=law)
+    encoder = _quantizer(scale, sample_len, sample_rate=sample_rate, bits=bits, law=law)
     step = audio.NextLevel(encoder, sample_len, context_len, pad_len, decode)
     return _generating(load(Manifest(files.root, entries), encoder=encoder), step, remainder)

@@ -10,7 +10,7 @@ from episodic.readers.listing import Folder
 from episodic.readers.media import Notes
 
 _LISTS = {"testing_list.txt": "test", "validation_list.txt": "val"}
-_TIMIT_LISTS = ("filelist.phn", "filelist.core.phn")
+TIMIT_LISTS = ("filelist.phn", "filelist.core.phn")
 
 # Given a clip's folder and name, returns what is known of it, or None to leave it out.
 Describe = Callable[[Folder, str], Notes | None]
@@ -96,7 +96,7 @@ def _timit(by_path: dict[str, Folder]) -> Describe:
         folder.path: {line.lower().partition(".")[0] for line in _lines(folder, name)}
         for folder in by_path.values()
         for name in folder.files
-        if name.lower() in _TIMIT_LISTS
+        if name.lower() in TIMIT_LISTS
     }
 
     present = {

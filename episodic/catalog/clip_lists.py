@@ -1,0 +1,19 @@
+"""List the clips of a folder, for recipes that choose among them."""
+
+from pathlib import Path
+
+from episodic.readers.formats import data_files
+from episodic.readers.listing import list_folders
+from episodic.readers.manifests import Entry
+from episodic.readers.speech_corpora import described
+
+
+def clips_in(root: Path) -> list[Entry]:
+    """Return each sound file below `root`, with what its corpus's side files say of it."""
+    everything = list_folders(root)
+    kind, folders = data_files(everything, None, "audio")
+    return [
+        (Path(folder.path, name), folder.notes.get(name, [{}])[0])
+        for folder in (described(everything, folders) if kind == "audio" else ())
+        for name in folder.files
+    ]
