@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ from episodic.readers.records import Records
 from episodic.rng import digest
 
 PIXELS = "pixel_values"
+# Whether resizing changed an image's proportions. It is stored, but not served.
+STRETCHED = "stretched"
 
 Size = int | tuple[int, int]
 
@@ -58,6 +61,13 @@ class Pixels:
         return _Shaped(self, (channels, height, width), images[0].file)
 
 
+@cache
+def stretching_fingerprints(shape: tuple[int, int, int]) -> list[str]:
+    """Return the fingerprints of the encoders that stretch images to this stored shape."""
+    choices: tuple[Literal[1, 3] | None, ...] = None, 1, 3
+    return [_Shaped(Pixels(shape[1:], channels), shape, "").fingerprint for channels in choices]
+
+
 @dataclass(frozen=True)
 class _Shaped:
     asked: Pixels
@@ -71,14 +81,22 @@ class _Shaped:
     @property
     def columns(self) -> list[Column]:
         return [
-            Column(name=PIXELS, dtype="uint8", shape=self.shape, served_as="float32", divisor=255)
+            Column(name=PIXELS, dtype="uint8", shape=self.shape, served_as="float32", divisor=255),
+            Column(name=STRETCHED, dtype="bool"),
         ]
 
     def encode(self, records: Records) -> dict[str, Array]:
         stack = np.empty((len(records), *self.shape), np.uint8)
-        for place, image in zip(stack, records.values("media"), strict=True):
+        images: list[Media] = records.values("media")
+        for place, image in zip(stack, images, strict=True):
             place[...] = self._fitted(image).transpose(2, 0, 1)  # Grey fills all channels.
-        return {PIXELS: stack}
+        return {PIXELS: stack, STRETCHED: np.array([*map(self._is_stretched, images)])}
+
+    def _is_stretched(self, image: Media) -> bool:
+        (old_height, old_width), (height, width) = image.values.shape[:2], self.shape[1:]
+        # In stored pixels, how far the shorter side is from where its proportions would put it.
+        error = abs(old_height * width - old_width * height) / max(old_height, old_width)
+        return self.asked.aspect == "stretch" and error > 0.5  # Less is only rounding.
 
     def _fitted(self, image: Media) -> Array:
         pixels, (channels, height, width) = image.values, self.shape

@@ -14,16 +14,30 @@ from episodic.columns import Array
 from episodic.encoders.pixels import Size, height_and_width
 from episodic.errors import EpisodicError, one_of, share, whole_number
 from episodic.images.base import ImageTransform, beside, box_sizes, check_ranges, on_some
+from episodic.images.proportions import refuse_stretched
 from episodic.rng import Ints
+from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 
 
 @dataclass(frozen=True)
 class Resize(ImageTransform):
-    """Resize to a side or `(height, width)`. With `shorter`, proportions are kept."""
+    """Resize to a side or `(height, width)`.
+
+    With `shorter`, proportions are kept, so images that their store has stretched are refused.
+    """
 
     size: Size
     shorter: bool = False
+
+    def __post_init__(self) -> None:
+        if self.shorter and len({*height_and_width(self.size)}) > 1:
+            raise EpisodicError(f"With shorter=True, size is one side, not {self.size!r}.")
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        if self.shorter:
+            refuse_stretched(batch.about.home.store)
+        return super().__call__(batch, key)
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         size, old = height_and_width(self.size), pixels.shape[2:]

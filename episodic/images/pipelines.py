@@ -25,8 +25,9 @@ def preprocessing(
 
     Args:
         mode: `"native"` pads 32x32 images by 2 and crops. `"resized"` resizes to a square and
-            takes a random resized crop; `"imagenet"` resizes the shorter side instead. All flip.
-            Evaluation gets the middle.
+            takes a random resized crop; `"imagenet"` resizes the shorter side instead, and needs
+            photos in proportion, as `Pixels(aspect="crop")` stores them. All flip. Evaluation
+            gets the middle.
         resize: The side before cropping.
         crop: The side after it.
         standardize: Whose statistics to use: `"imagenet"`, `"cifar100"` or `"cifar10"`.
