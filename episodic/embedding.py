@@ -1,50 +1,50 @@
 """`embed`: run a frozen encoder once per sample, into a cached column."""
 
 import os
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 import xxhash
-from torch import Tensor
 
 from episodic.columns import Array, Column
-from episodic.errors import EpisodicError, one_of
+from episodic.encoders.text import open_tokenizer
+from episodic.errors import EpisodicError, one_of, whole_number
 from episodic.inference import (
-    ByLength,
     Device,
     check_vocabulary,
     chosen_device,
     evaluating,
     open_model,
-    weights_digest,
+    own_tokenizer,
 )
+from episodic.models.files import ModelFiles
+from episodic.models.pooling import POOLINGS
+from episodic.models.sentence_config import read_sentence_config
+from episodic.models.sentence_embedder import SentenceEmbedder, is_sentence_transformer
+from episodic.models.transformer_embedder import TransformerEmbedder
 from episodic.rng import Ints, digest
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.corpus import Corpus, checked_corpus
+from episodic.store.format import Store
 from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
 
 EMBEDDINGS = "embeddings"
-
-# From `[rows, length, width]` states and their `[rows, length, 1]` mask. Batches by length are
-# padded on the right or not at all.
-POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "mean": lambda states, mask: states.masked_fill(~mask, 0).sum(1) / mask.sum(1),
-    "max": lambda states, mask: states.masked_fill(~mask, -torch.inf).amax(1),
-    "cls": lambda states, mask: states[:, 0],
-    "last": lambda states, mask: states.take_along_dim(mask.sum(1, keepdim=True) - 1, 1)[:, 0],
-}
 
 
 def embed(
     corpus: Corpus,
     model: Any,
-    pooling: Literal["mean", "max", "cls", "last"] = "mean",
+    pooling: str | None = None,
     normalize: bool = True,
+    prompt: str | None = None,
     *,
+    max_length: int | None = None,
+    tokenizer: Any = None,
     device: Device = None,
     batch_tokens: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -53,59 +53,111 @@ def embed(
     """Return `corpus` with `embeddings`, which its episodes and batches then carry.
 
     Only this corpus's samples are embedded, so select a split first if you need no more. The
-    result is cached by the model's weights and these settings.
+    result is cached, unless the model has hooks or other code of your own.
 
     Args:
         corpus: The samples, tokenised by the model's tokenizer.
-        model: A Hugging Face model, or its name or folder. An object stays where and as it is.
-        pooling: How the last hidden states become one vector.
-        normalize: Whether to scale each to length 1.
+        model: A transformers model, its name or folder, or a `SentenceTransformer`. An object
+            stays where and as it is.
+        pooling: How the last hidden states become one vector, such as `"mean"`, `"max"`, `"cls"`
+            or `"last"`. The default is the pooling and the dense layers of the model's
+            sentence-transformers files, or the mean if it has none.
+        normalize: Whether to scale each vector to length 1.
+        prompt: What goes before each text. The default is the model's own; `""` is none.
+        max_length: The most tokens of a text with its prompt. The default is the model's limit,
+            or a lower one that `load` was given.
+        tokenizer: The corpus's tokenizer, if texts must be tokenised again and the model's files
+            do not hold it.
         device: Where a model given by name runs. The default is CUDA if there is any.
         batch_tokens: The most tokens in a batch.
         cache_dir: Where the column is kept, as in `load`.
         progress: Whether to show a progress bar. The default is to show one on a terminal.
     """
-    one_of("pooling", pooling, list(POOLINGS))
+    one_of("pooling", pooling, [None, *POOLINGS])
+    if not isinstance(prompt, str | None):
+        raise EpisodicError(f"prompt must be the text to put before each sample, not {prompt!r}.")
+    if max_length is not None:
+        max_length = whole_number("max_length", max_length, least=1)
     store, rows = checked_corpus(corpus, "embed", "text").view.store, corpus.sample_ids()
-    if isinstance(model, str | os.PathLike):
+
+    embedder: SentenceEmbedder | TransformerEmbedder
+    if is_sentence_transformer(model):
+        if any(option is not None for option in (pooling, max_length, tokenizer, device)):
+            raise EpisodicError(
+                "A SentenceTransformer has its own pooling, max_length, tokenizer and device. "
+                "Set them on the object, or pass the model's name."
+            )
+        embedder = SentenceEmbedder(store, model, prompt, bool(normalize))
+    else:
+        options = {"max_length": max_length, "normalize": bool(normalize)}
+        embedder = _transformer_embedder(store, model, pooling, prompt, tokenizer, device, options)
+
+    with evaluating(embedder.model):
+        # The probe shows what the model's state does not, such as autocast.
+        made_by = {"settings": embedder.settings(), "probe": embedder.probe().float().tolist()}
+        state, tokenisation = embedder.state(), embedder.tokenisation()
+        settings = (
+            digest(made_by["settings"], tokenisation) if tokenisation else made_by["settings"]
+        )
+        about = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
+
+        def build(folder: Path, _: Mapped | None) -> None:
+            batches = embedder.batches(rows, batch_tokens)
+            outputs = batches.outputs(embedder.vectors, "Embedding", progress)
+            _write_column(folder, outputs, store.size, {**about, "made_by": made_by})
+
+        key = digest(FORMAT_VERSION, _samples_digest(store, rows), settings, made_by, state)
+        # A result that must not be reused gets a name that no later call asks for.
+        path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
+        column = open_or_build(Mapped, path, build, rebuild=False)
+    return Corpus(corpus.view.on(_with_embeddings(store, column)))
+
+
+@torch.inference_mode(False)  # Finding which missing weights are used takes gradients.
+def _transformer_embedder(
+    store: Store,
+    model: Any,
+    pooling: str | None,
+    prompt: str | None,
+    tokenizer: Any,
+    device: Device,
+    options: dict[str, Any],
+) -> TransformerEmbedder:
+    is_name = isinstance(model, str | os.PathLike)
+    if not is_name and (not hasattr(model, "base_model") or device is not None):
+        raise EpisodicError("Pass a model's name, or a transformers model that is on its device.")
+    config = read_sentence_config(ModelFiles(model if is_name else model.name_or_path), pooling)
+    if prompt is not None:
+        config.prompt = prompt
+    missing: set[str] = set()
+    if is_name:
         from transformers import AutoModel
 
-        model = open_model(AutoModel, model)[0].to(chosen_device(device))
-    elif not hasattr(model, "base_model") or device is not None:
-        raise EpisodicError("Pass a model's name, or a transformers model that is on its device.")
-    check_vocabulary(store, model)
-    encoder = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
-    config = {
-        k: v for k, v in model.config.to_dict().items() if not k.startswith(("_", "transformers"))
-    }
-    settings = digest(
-        weights_digest(encoder), repr(sorted(config.items())), pooling, bool(normalize)
-    )
+        model, missing = open_model(AutoModel, model, subfolder=config.subfolder)
+        model.to(chosen_device(device))
+    own = own_tokenizer(model, config.subfolder)
+    if tokenizer is not None:
+        check_vocabulary(store, model, own)
+        own = open_tokenizer(tokenizer)
+    embedder = TransformerEmbedder(store, model, config, tokenizer=own, **options)
+    embedder.check_loaded(missing)
+    return embedder
 
-    def pooled(inputs: dict[str, Tensor]) -> Tensor:
-        states = encoder(**inputs).last_hidden_state.float()
-        vectors = POOLINGS[pooling](states, inputs["attention_mask"].bool().unsqueeze(-1))
-        return torch.nn.functional.normalize(vectors) if normalize else vectors
 
-    def build(folder: Path, _: Mapped | None) -> None:
-        batches = ByLength(store, rows, model.device, batch_tokens)
-        with evaluating(model):
-            outputs = batches.outputs(pooled, "Embedding", progress)
-            about = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
-            _write_column(folder, outputs, store.size, about)
+def _samples_digest(store: Store, rows: Ints) -> str:
+    """Return a digest of the rows, and of the texts and tokens that the store has for them."""
+    tokens = [column.name for column in store.columns if column.axis and column.served_as]
+    names = [*tokens, "tokens.offsets", "text", "text.offsets", "text_pair", "text_pair.offsets"]
+    files = [store.index["files"].get(f"{name}.npy") for name in names]
+    return digest(files, xxhash.xxh3_128_hexdigest(rows.tobytes()))
 
-    tokens = [
-        store.index["files"].get(f"{c.name}.npy") for c in store.columns if c.axis and c.served_as
-    ]
-    samples = (
-        tokens,
-        store.index["files"]["tokens.offsets.npy"],
-        xxhash.xxh3_128_hexdigest(rows.tobytes()),
-    )
-    path = cache_folder(cache_dir) / digest(FORMAT_VERSION, samples, settings) / EMBEDDINGS
-    return Corpus(
-        corpus.view.on(store.with_columns(open_or_build(Mapped, path, build, rebuild=False)))
-    )
+
+def _with_embeddings(store: Store, column: Mapped) -> Store:
+    """Add the column, and record its model in the settings, which `corpus.save` keeps for `Mix`."""
+    embedded = store.with_columns(column)
+    embedded.index["settings"][EMBEDDINGS] = column.index["made_by"]
+    embedded._made_by = _with_embeddings, (store, column)  # So that a pickle keeps it too.
+    return embedded
 
 
 def _write_column(

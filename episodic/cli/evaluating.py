@@ -94,7 +94,8 @@ def freeze(
 @seed_option
 @small_option
 @option("--frozen", type=PATH, help="Score these episodes instead of drawing.")
-@option("--pooling", default="mean", help="mean, max, cls or last.")
+@option("--pooling", help="mean, max, cls or last. The default is each model's own.")
+@option("--prompt", help="What goes before each text. The default is each model's own.")
 @option("--normalize/--no-normalize", default=True, help="Whether embeddings get length 1.")
 @device_option
 @json_option
@@ -112,7 +113,8 @@ def evaluate(
     seed: int,
     small: str,
     frozen: Path | None,
-    pooling: str,
+    pooling: str | None,
+    prompt: str | None,
     normalize: bool,
     device: str | None,
     json: bool,
@@ -156,9 +158,18 @@ def evaluate(
         }
         if not frozen:
             corpus = corpus.select(split=corpus.splits if files else _split(corpus, split))
-        settings: Any = {"pooling": pooling, "cache_dir": opened.keywords["cache_dir"]}
+        source = get_current_context().get_parameter_source("max_length")
         return episodic.embed(
-            corpus.select(label=scored), model, normalize=normalize, device=device, **settings
+            corpus.select(label=scored),
+            model,
+            pooling,
+            normalize,
+            prompt,
+            max_length=opened.keywords["max_length"]
+            if source is ParameterSource.COMMANDLINE
+            else None,
+            device=device,
+            cache_dir=opened.keywords["cache_dir"],
         )
 
     methods = {"nearest prototype": nearest_prototype, "logistic regression": logistic_regression}

@@ -11,8 +11,12 @@ from episodic.errors import EpisodicError, whole_number
 from episodic.plans.weights import running_total
 from episodic.sources.base import EpisodeSource
 from episodic.sources.episodes import Episodes
+from episodic.store.format import Store
 from episodic.tensors.episodes import Episode, EpisodeBatch
 from episodic.tensors.stacking import stack_episodes, with_logits
+
+# How far one model's vector may differ between devices, as a share of its length.
+ROUNDING = 1e-3
 
 
 class Mix(EpisodeSource):
@@ -60,6 +64,11 @@ class Mix(EpisodeSource):
             raise EpisodicError(
                 "The corpora have different tokenizers, encoders, sizes or rates. Load them alike."
             )
+        if "embeddings" in stores[0].arrays and not _are_embedded_alike(stores):
+            raise EpisodicError(
+                "The corpora have embeddings of different models or settings, which cannot be "
+                "compared. Embed each of them with the same model, pooling and prompt."
+            )
         self.count = None if count is None else whole_number("count", count)
         self.is_training = all(source.is_training for source in self.sources)
         self._stream = rng.key("mix", whole_number("seed", seed, least=None))
@@ -83,3 +92,18 @@ class Mix(EpisodeSource):
     def _batch(self, indices: range, global_size: int) -> EpisodeBatch:
         episodes = [self._episode(index) for index in indices or [0]]
         return stack_episodes(episodes, len(indices), global_size)
+
+
+def _are_embedded_alike(stores: list[Store]) -> bool:
+    """Compare what `embed` recorded: its settings, and the model's vector for a fixed input."""
+    settings = [store.index["settings"] for store in stores]
+    records = [own["embeddings"] for own in settings if "embeddings" in own]
+    # Earlier stores have no record, but the digest of their encoder covers the model.
+    if len(records) < len(stores) and len({own["encoder"] for own in settings}) > 1:
+        return False
+    return all(
+        record["settings"] == records[0]["settings"]
+        and math.dist(record["probe"], records[0]["probe"])
+        <= ROUNDING * math.hypot(*record["probe"])
+        for record in records
+    )

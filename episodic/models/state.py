@@ -1,0 +1,65 @@
+"""Tell whether a model in memory would still give the results that were cached for it."""
+
+from enum import Enum
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from episodic.inference import tensors_digest
+from episodic.rng import digest
+
+# Code from these packages changes only with their versions, which are part of the digest.
+_LIBRARIES = ("builtins", "peft", "torch", "transformers")
+# The attributes of a module that are covered otherwise.
+_COVERED = ("_parameters", "_modules")
+
+
+class _UnknownCodeError(Exception):
+    """The model runs code whose effect cannot be told from the model."""
+
+
+def state_digest(model: nn.Module) -> str | None:
+    """Return a digest of all that steers a model besides its parameters.
+
+    That is its buffers, saved or not, and the attributes of its modules, such as the switch of an
+    adapter. Return None if it has hooks or a user's own code, which may do anything.
+    """
+    import transformers
+
+    everywhere = nn.modules.module
+    if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
+        return None
+    try:
+        modules = [(name, _module_state(module)) for name, module in model.named_modules()]
+    except _UnknownCodeError:
+        return None
+    return digest(modules, str(torch.__version__), transformers.__version__)
+
+
+def _module_state(module: nn.Module) -> list[object]:
+    if module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module):
+        raise _UnknownCodeError
+    attributes = {name: value for name, value in vars(module).items() if name not in _COVERED}
+    return [_described(part) for part in (type(module), type(module).forward, attributes)]
+
+
+def _described(value: Any) -> object:
+    """Return `value` in a form that is the same in every process."""
+    if value is None or isinstance(value, int | float | str | Enum | torch.dtype | torch.device):
+        return repr(value)
+    if isinstance(value, Tensor):
+        return tensors_digest({"": value})
+    if isinstance(value, dict):
+        return sorted(([repr(key), _described(item)] for key, item in value.items()), key=repr)
+    if isinstance(value, list | tuple):
+        return [_described(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_described, value), key=repr)
+    code = value if hasattr(value, "__qualname__") else type(value)
+    # A wrapper takes on the `__module__` of what it wraps, but keeps its own globals.
+    package = getattr(code, "__globals__", {}).get("__name__") or code.__module__ or ""
+    if package.partition(".")[0] not in _LIBRARIES:
+        raise _UnknownCodeError
+    is_config = hasattr(value, "to_json_string") and not isinstance(value, type)
+    return [package, code.__qualname__, _described(vars(value)) if is_config else None]
