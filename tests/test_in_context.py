@@ -1,5 +1,6 @@
 """In-context prompts are the tokenizer's own tokens for the same text."""
 
+import pickle
 import re
 import runpy
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import episodic
+import episodic.protocols
 from episodic import Episodes, EpisodicError, InContext
 from tests.helpers import ROOT, load, tokenizer
 
@@ -17,30 +19,34 @@ def unpadded(ids, mask):
     return ids[mask.bool()].tolist()
 
 
-@pytest.mark.parametrize("max_length", [1024, 200])
-@pytest.mark.parametrize("name", [GPT2, "FacebookAI/roberta-base"])
+@pytest.mark.parametrize(
+    ("name", "max_length"), [(GPT2, None), (GPT2, 200), ("FacebookAI/roberta-base", 512)]
+)
 def test_prompts_equal_the_tokenizers_own(demo_tree, name, max_length):
     own = tokenizer(name)
-    corpus, prompts = episodic.load(demo_tree, own), InContext(own, max_length=max_length)
-    for episode in Episodes(corpus, "test", ways=4, shots=5, queries=1, count=4):
+    corpus, prompts = (
+        episodic.load(demo_tree, own).select(language="en"),
+        InContext(own, max_length=max_length),
+    )
+    for episode in Episodes(corpus, "test", ways=4, shots=5, queries=1, count=3):
         words = [label.replace("_", " ") for label in episode.classes]
         support = zip(corpus.texts(episode.support.sample_ids), episode.support.labels, strict=True)
         examples = [f"{text}\nLabel: {words[label]}\n\n" for text, label in support]
         training, candidates = prompts(episode), prompts.candidates(episode)
         everything = own.decode(InContext(own, max_length=9999)(episode).input_ids[0])
         shown = sorted((e for e in examples if e in everything), key=everything.index)
-        assert len(shown) == 16
+        assert len(shown) == 20
         assert shown != [example for example in examples if example in shown]
 
         for row, text in enumerate(corpus.texts(episode.query.sample_ids)):
-            for dropped in range(17):
+            for dropped in range(21):
                 whole = ["".join(shown[dropped:]) + f"{text}\nLabel: {word}" for word in words]
                 # A closing special token has no place in a prompt.
                 expected = [
                     ids if name == GPT2 else ids[:-1]
                     for ids in own(whole, verbose=False)["input_ids"]
                 ]
-                if max(map(len, expected)) <= max_length:
+                if max(map(len, expected)) <= (max_length or own.model_max_length):
                     break
             ids, masks, label = (
                 candidates.input_ids[row],
@@ -56,7 +62,86 @@ def test_prompts_equal_the_tokenizers_own(demo_tree, name, max_length):
             )
 
 
-def test_long_texts_are_cut_and_labels_can_be_worded():
+def episode_of(texts, shots=1, ways=1, own=None, **fields):
+    samples = [{"text": text, "label": f"c{n % ways}", **fields} for n, text in enumerate(texts)]
+    corpus = episodic.load(samples, own or tokenizer(GPT2))
+    return corpus, Episodes(corpus, ways=ways, shots=shots, queries=1)[0]
+
+
+def test_every_example_is_shown_unless_fewer_are_asked_for():
+    own, (_, episode) = tokenizer(GPT2), episode_of([f"text {n}" for n in range(30)], 5, 5)
+    assert own.decode(InContext(own)(episode).input_ids[0]).count("Label:") == 26
+    assert own.decode(InContext(own, examples=3)(episode).input_ids[0]).count("Label:") == 4
+
+
+def test_long_texts_are_shown_whole():
+    own, (corpus, episode) = tokenizer(GPT2), episode_of([f"{n}{' so' * 300} end" for n in "ab"])
+    example, query = (corpus.texts(side.sample_ids)[0] for side in (episode.support, episode.query))
+    expected = own(f"{example}\nLabel: c0\n\n{query}\nLabel: c0")["input_ids"]
+    assert InContext(own)(episode).input_ids.tolist() == [expected]
+
+
+def test_a_prompt_beyond_the_model_is_refused_with_the_shots_that_fit():
+    own, texts = tokenizer(GPT2), [f"{n}{' so' * 100}" for n in range(14)]
+    episode = episode_of(texts, 6, 2)[1]
+    with pytest.raises(EpisodicError, match=r"takes 1,024\. About 4 shots"):
+        InContext(own)(episode)
+    assert InContext(own)(episode_of(texts, 4, 2)[1]).input_ids.shape[1] <= 1024
+    for remedy in ({"max_length": 1024}, {"example_tokens": 70}):
+        assert 900 < InContext(own, **remedy).candidates(episode).input_ids.shape[2] <= 1024
+    with pytest.raises(EpisodicError, match="A query alone"):
+        InContext(own, max_length=50)(episode)
+    assert InContext(own, max_length=50, example_tokens=50)(episode).input_ids.shape[1] <= 50
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "template", ["{text}\nLabel: {label}\n\n", "{text}.{label} ", "{text}{label}"]
+)
+@pytest.mark.parametrize("name", [GPT2, "google-t5/t5-small"])
+def test_tokens_may_merge_where_a_text_meets_the_template(name, template):
+    own = tokenizer(name)
+    corpus, episode = episode_of(["it ends in.", "{ba} it ends in"], own=own)
+    texts = (corpus.texts(side.sample_ids)[0] for side in (episode.support, episode.query))
+    example, query = (template.replace("{label}", "side").replace("{text}", text) for text in texts)
+    expected = own(example + query.rstrip(), add_special_tokens=False)["input_ids"]
+    prompt = InContext(own, template, label_texts={"c0": "side"})(episode)
+    assert prompt.input_ids.tolist() == [expected]
+    assert own.decode(prompt.input_ids[prompt.loss_mask]).endswith("side")
+
+
+def test_an_open_set_query_ends_before_its_label():
+    own, (corpus, _) = tokenizer(GPT2), episode_of([f"text {n}" for n in range(12)], ways=4)
+    episode = Episodes(corpus, protocol=episodic.protocols.OpenSet(ways=2, shots=1, queries=1))[0]
+    prompt = InContext(own)(episode)
+    assert prompt.loss_mask.any(1).tolist() == (~episode.query.is_open).tolist()
+    row = episode.query.is_open.int().argmax()
+    assert own.decode(unpadded(prompt.input_ids[row], prompt.attention_mask[row])).endswith(":")
+
+
+def test_pairs_are_refused_until_they_are_joined():
+    prompts = InContext(tokenizer(GPT2))
+    with pytest.raises(EpisodicError, match="pairs"):
+        prompts(episode_of(["A man sleeps", "A dog runs"], text_pair="Nobody is awake")[1])
+    joined = episode_of([f"{text}. Nobody is awake" for text in ("A man sleeps", "A dog runs")])[1]
+    assert "sleeps. Nobody" in tokenizer(GPT2).decode(prompts(joined).input_ids[0])
+
+
+def test_an_episode_that_no_longer_matches_its_texts_is_refused():
+    prompts, (corpus, _) = InContext(tokenizer(GPT2)), episode_of(["a b", "c d"])
+    episodes = Episodes(corpus, ways=1, shots=1, queries=1)
+    sent = pickle.loads(pickle.dumps(episodes[3]))
+    with pytest.raises(EpisodicError, match=r"episodes\[episode.index\]"):
+        prompts(sent)
+    episode = episodes[sent.index]
+    assert prompts(episode).sample_ids.tolist() == sent.query.sample_ids.tolist()
+    assert prompts([*next(iter(episodic.Loader(episodes, 4)))][3]) == prompts(episode)
+    episode.query.input_ids[0, 0] += 1
+    with pytest.raises(EpisodicError, match="transform"):
+        prompts(episode)
+
+
+def test_long_texts_are_cut_on_request_and_labels_can_be_worded():
     own = tokenizer(GPT2)
     corpus = episodic.load([{"text": f"{n}" + " so" * 99, "label": 0} for n in range(2)], own)
     episode = Episodes(corpus, ways=1, shots=1, queries=1)[0]
