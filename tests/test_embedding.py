@@ -207,6 +207,7 @@ WITH_ADDED = ["my zorblat card is at <url>", "The zorblats were lost"]
 
 
 def test_a_model_resized_for_added_tokens_is_accepted(model, extended):
+    torch.manual_seed(0)
     corpus = corpus_of(extended, WITH_ADDED)
     with pytest.raises(EpisodicError, match="resize_token_embeddings"):
         embed(corpus, model)
@@ -219,11 +220,12 @@ def test_a_model_resized_for_added_tokens_is_accepted(model, extended):
 
 
 def test_a_resized_teacher_is_accepted(tiny_model, extended, tmp_path):
+    torch.manual_seed(0)
     teacher = BertForSequenceClassification.from_pretrained(tiny_model, id2label={0: "a", 1: "b"})
     teacher.resize_token_embeddings(len(extended), mean_resizing=False)
     teacher.save_pretrained(shutil.copytree(tiny_model, tmp_path / "teacher"))
     episodic.teach(corpus_of(extended, WITH_ADDED), tmp_path / "teacher", tmp_path / "out.jsonl")
-    taught = episodic.load(tmp_path / "out.jsonl")
+    taught = episodic.load(tmp_path / "out.jsonl", teacher_values="logits")
     ids = taught.sample_ids()
     for text, logits in zip(taught.texts(ids), taught.teacher_encodings(ids), strict=True):
         direct = teacher(**extended(text, return_tensors="pt")).logits[0]
