@@ -111,8 +111,8 @@ class InContext:
         store = samples.about.home.store
         if store is None:
             raise EpisodicError(
-                "InContext needs the raw texts, which an episode loses in a worker process or in "
-                "a batch of a Mix. Give it episodes[episode.index], straight from the source."
+                "InContext needs the raw texts, which an episode loses when it is pickled, as by "
+                "a worker process. Give it episodes[episode.index], straight from the source."
             )
         if store.kind != "text":
             raise EpisodicError(f"InContext is for texts, and the corpus holds {store.kind}.")
