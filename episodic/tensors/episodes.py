@@ -12,7 +12,7 @@ from torch.utils._pytree import register_pytree_node
 from episodic.columns import Axis
 from episodic.errors import listed
 from episodic.markup import html_table
-from episodic.tensors.container import Container
+from episodic.tensors.container import REQUIRED, Container, Metadata
 from episodic.tensors.samples import TEACHER_LOGITS, About, Samples
 from episodic.tensors.summary import episode_table, episode_title
 
@@ -79,7 +79,7 @@ class Episode(Container):
         return html_table(episode_table(self), caption=episode_title(self))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class EpisodeBatch(Container):
     """Episodes stacked to `[batch, n, ...]`. Iterating gives each without the batch's padding.
 
@@ -92,7 +92,14 @@ class EpisodeBatch(Container):
     support: Samples
     query: Samples
     global_size: int
-    outlines: Sequence[Outline]
+    outlines: Metadata[Sequence[Outline]] = REQUIRED
+
+    def __init__(
+        self, support: Samples, query: Samples, global_size: int, outlines: Sequence[Outline]
+    ) -> None:
+        own = self.__dict__
+        own["support"], own["query"] = support, query
+        own["global_size"], own["outlines"] = global_size, outlines
 
     def __len__(self) -> int:
         return len(self.outlines)

@@ -13,7 +13,7 @@ from torch.utils._pytree import register_pytree_node
 from episodic.columns import Axis
 from episodic.errors import DataError, EpisodicError
 from episodic.store.format import Store
-from episodic.tensors.container import Container
+from episodic.tensors.container import REQUIRED, Container, Metadata
 
 TEACHER_LOGITS = "teacher_logits"
 SHARED_BYTES = 2**19
@@ -70,7 +70,7 @@ class Samples(Container):
     labels: Tensor
     sample_ids: Tensor
     extras: dict[str, Tensor]
-    about: About
+    about: Metadata[About] = REQUIRED
 
     def __init__(
         self,
