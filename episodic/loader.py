@@ -4,7 +4,6 @@ Items are pure functions of their index, so all that the loader keeps is a count
 iterable on purpose: Accelerate and Lightning would shard a `DataLoader` a second time.
 """
 
-import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,12 +12,12 @@ import torch
 import torch.distributed
 
 from episodic.errors import EpisodicError, whole_number
+from episodic.integrations.registration import CallbackCheck
 from episodic.sources.contract import Source
 from episodic.sources.passes import BatchSource
 from episodic.sources.transformed import Transformed
-from episodic.tensors.transfer import one_step_ahead
+from episodic.tensors.transfer import one_step_ahead, own_device
 from episodic.tensors.transforms import Transforms
-from episodic.under_lightning import is_lightning, withheld_state
 
 STATE_FORMAT = 1
 
@@ -55,11 +54,15 @@ class Loader:
         batch_size: Episodes per step on each rank. Without it, items come one by one, unstacked.
         steps: The most steps in a pass. Without it, a pass lasts as long as the source does.
         device: Where the tensors go. Each batch is copied while the one before is in use.
+            `"cuda"` is this rank's own GPU.
         transform: A transform or a list of them, run on the device.
         augment: Whether random transforms run. By default they do only on training data.
         rank: This process's rank. The default is that of `torch.distributed` when a pass starts.
         world_size: The number of ranks, with the same default. `1` turns sharding off.
     """
+
+    # For Lightning, which expects a loader that has the first to have both.
+    sampler, batch_sampler = CallbackCheck(), None
 
     def __init__(
         self,
@@ -89,14 +92,14 @@ class Loader:
         self._is_endless = source.count is None
         self.batch_size = _optional("batch_size", batch_size, least=1)
         self.steps = _optional("steps", steps, least=0)
-        self.device = None if device is None else torch.device(device)
-        if self.device and self.device.type == "cuda" and not torch.cuda.is_available():
+        self._device = None if device is None else torch.device(device)
+        if self._device and self._device.type == "cuda" and not torch.cuda.is_available():
             raise EpisodicError(
                 "This torch finds no CUDA device. Leave out device= to use the CPU."
             )
         self._shard = _chosen_shard(rank, world_size)
         self._cursor = _UNUSED
-        self._resuming = False
+        self._resuming = False  # Whether the next iteration finishes the cursor's pass.
 
     @property
     def source(self) -> Source[Any]:
@@ -109,6 +112,11 @@ class Loader:
         return self._sources[world_size]
 
     @property
+    def device(self) -> torch.device | None:
+        """Where the tensors go. A GPU always has its index."""
+        return None if self._device is None else own_device(self._device)
+
+    @property
     def rank(self) -> int:
         return (self._shard or _distributed_shard())[0]
 
@@ -118,15 +126,7 @@ class Loader:
 
     def __len__(self) -> int:
         """Return the steps in a whole pass: the one under way, or else the next."""
-        items, caller = self._items_in_pass(self._epoch_due()), sys._getframe(1)
-        if is_lightning(caller):
-            if items is None:
-                # Told of no length, it would fetch a batch early, which checkpoints then skip.
-                raise EpisodicError("Under Lightning a Loader needs a length: pass steps= to it.")
-            is_new = self._cursor == _UNUSED and not self._resuming
-            if is_new and (state := withheld_state(caller, self.source.fingerprint)):
-                self.load_state_dict(state)
-                items = self._items_in_pass(self._epoch_due())
+        items = self._items_in_pass(self._epoch_due())
         if items is None:
             raise TypeError("This loader is endless. Pass steps= to give it a length.")
         return -(-items // self._step_size())
@@ -138,9 +138,12 @@ class Loader:
         # A generator, so nothing moves until a batch is asked for: frameworks call iter() freely.
         source: Any = self.source
         finish = source.finish if isinstance(source, Transformed) else None
-        steps = self._steps(source.source if finish else source, self._start_of_pass())
-        if self.device and self.device.type != "cpu":
-            steps = one_step_ahead(steps, self.device)
+        start, device = self._start_of_pass(), self.device
+        if self._resuming and start.consumed == start.end:  # No batch will move the cursor on.
+            self._cursor, self._resuming = start, False
+        steps = self._steps(source.source if finish else source, start)
+        if device and device.type != "cpu":
+            steps = one_step_ahead(steps, device)
         for (cursor, indices, epoch), batch in steps:
             batch = finish(batch, indices, epoch) if finish else batch
             self._cursor, self._resuming = cursor, False
@@ -151,7 +154,17 @@ class Loader:
         return {"format": STATE_FORMAT, "source": self.source.fingerprint, **self._cursor._asdict()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass finish the one that `state` was taken in, or follow it if it ended."""
+        """Make the next pass finish the one that `state` was taken in, or follow it if it ended.
+
+        With `"same_pass": True` added to the state, the next pass is the rest of that one even if
+        nothing is left. That is for frameworks that go back into an epoch which they count.
+        """
+        self._check_source(state)
+        self._cursor = cursor = self._checked_cursor(state)
+        is_unfinished = cursor.end is not None and cursor.consumed < cursor.end
+        self._resuming = is_unfinished or bool(state.get("same_pass"))
+
+    def _check_source(self, state: Mapping[str, Any]) -> None:
         if not isinstance(state, Mapping) or not {"format", "source", *Cursor._fields} <= {*state}:
             raise EpisodicError("This is not a loader's state. Pass what state_dict() returned.")
         if state["format"] != STATE_FORMAT:
@@ -167,12 +180,25 @@ class Loader:
                 "shots or a batch_size given to it, or start afresh. Windows and streams also need "
                 "the same number of ranks."
             )
-        self._cursor = Cursor(
+
+    def _checked_cursor(self, state: Mapping[str, Any]) -> Cursor:
+        epoch, consumed, end = cursor = Cursor(
             epoch=whole_number("epoch", state["epoch"]),
             consumed=whole_number("consumed", state["consumed"]),
             end=_optional("end", state["end"], least=0),
         )
-        self._resuming = True
+        count = self._count(epoch)
+        if end is not None and consumed > end:
+            problem = f"it stands at item {consumed:,} of a pass that ends at {end:,}"
+        elif count is not None and (end is None or end > count):
+            ending = "never ends" if end is None else f"ends at item {end:,}"
+            problem = f"its pass {ending}, but the source has {count:,} items"
+        else:
+            return cursor
+        raise EpisodicError(
+            f"This state does not fit the source: {problem}. Pass an unchanged state_dict() of a "
+            "loader with the same source, or start afresh."
+        )
 
     def _step_size(self) -> int:
         return (self.batch_size or 1) * self.world_size
@@ -181,18 +207,26 @@ class Loader:
         epoch, consumed, end = self._cursor
         return epoch + (0 < consumed == end)
 
+    def _count(self, epoch: int) -> int | None:
+        source = self.source
+        return source.count_of(epoch) if isinstance(source, BatchSource) else source.count
+
+    def _kept(self, items: int) -> int:
+        """Return how many of so many items are served: under `drop_last`, only whole steps."""
+        drops_last = getattr(self.source, "drop_last", False)
+        return items - items % self._step_size() if drops_last else items
+
     def _items_in_pass(self, epoch: int) -> int | None:
         asked = None if self.steps is None else self.steps * self._step_size()
-        source = self.source
-        count = source.count_of(epoch) if isinstance(source, BatchSource) else source.count
-        if count and getattr(self.source, "drop_last", False):
-            count -= count % self._step_size()
-        return min((n for n in (asked, count) if n is not None), default=None)
+        limits = [n for n in (asked, self._count(epoch)) if n is not None]
+        return self._kept(min(limits)) if limits else None
 
     def _start_of_pass(self) -> Cursor:
         epoch, consumed, end = self._cursor
-        if self._resuming and end is not None and consumed < end:
-            return self._cursor
+        if self._resuming:
+            # The steps may be wider now than when the pass began.
+            end = None if end is None else consumed + self._kept(end - consumed)
+            return Cursor(epoch, consumed, end)
         start, epoch = consumed if self._is_endless else 0, epoch + (consumed > 0)
         items = self._items_in_pass(epoch)
         return Cursor(epoch, start, None if items is None else start + items)

@@ -33,13 +33,19 @@ def test_episodes_cut_from_a_device_batch_and_empty_batches(episodes):
     assert (len(batches[-1]), batches[-1].query.labels.is_cuda) == (0, True)
 
 
-def test_each_batch_is_one_pinned_copy(episodes):
+def test_each_tensor_is_one_pinned_copy(episodes):
     with profile(activities=[ProfilerActivity.CUDA]) as profiled:
-        list(Loader(episodes, 4, steps=10, device="cuda"))
+        batches = list(Loader(episodes, 4, steps=10, device="cuda"))
         torch.cuda.synchronize()
     copies = [event.name for event in profiled.events() if "HtoD" in event.name]
-    assert len(copies) == 10
+    assert len(copies) == len(tree_leaves(batches))
     assert all("Pinned" in name for name in copies)
+
+
+def test_each_tensor_has_its_own_memory_on_the_loaders_device(episodes):
+    loader = Loader(episodes, 4, device="cuda")
+    for tensor in tree_leaves(next(iter(loader))):
+        assert (tensor.device, tensor.untyped_storage().nbytes()) == (loader.device, tensor.nbytes)
 
 
 def test_pinning(episodes):

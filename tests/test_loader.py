@@ -3,15 +3,12 @@
 import io
 from itertools import islice
 
-import lightning
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.utils._pytree import tree_leaves
 
 from episodic import Batches, Episodes, EpisodicError, Loader
-from episodic.tensors.transfer import Packed
 from tests.helpers import load, rows
 
 SHAPE = {"ways": (2, 3), "shots": 1, "queries": 2}
@@ -154,63 +151,39 @@ def test_bad_arguments_are_named(corpus, options, message):
         Loader(Episodes(corpus, **SHAPE), 2, **options)
 
 
-def test_a_packed_batch_is_one_buffer_of_independent_tensors(corpus):
-    batch = next(iter(Loader(Episodes(corpus, **SHAPE), 6)))
-    packed = Packed(batch, pin=False)
-    copy = packed.unpack(packed.buffer.clone())
-    assert copy == batch
-    assert len({tensor.untyped_storage().data_ptr() for tensor in tree_leaves(copy)}) == 1
-    loss = torch.nn.Embedding(2000, 2)(copy.query.input_ids).sum()
-    copy.query.labels.clamp_(min=0)
-    loss.backward()
+@pytest.mark.parametrize(("steps_before", "steps_after"), [(1, 2), (2, 1), (4, 0)])
+def test_drop_last_gives_full_batches_after_resuming_on_more_ranks(
+    corpus, steps_before, steps_after
+):
+    batches = Batches(corpus, batch_size=2, shuffle=True, drop_last=True)  # 11 full batches.
+    before, after = ranks(batches, None, 2)[0], ranks(batches, None, 4)
+    list(islice(before, steps_before))
+    for loader in after:
+        loader.load_state_dict(before.state_dict())
+    assert [[len(samples) for samples in loader] for loader in after] == [[2] * steps_after] * 4
+    assert next(iter(after[0])).sample_ids.tolist() == batches.order(1)[:2].tolist()
+
+
+@pytest.mark.parametrize(
+    ("count", "change"),
+    [
+        (7, {"end": 8}),
+        (7, {"consumed": 8}),
+        (7, {"consumed": 9, "end": 9}),
+        (7, {"end": None}),
+        (None, {"consumed": 7}),
+    ],
+)
+def test_a_state_beyond_the_source_is_refused(corpus, count, change):
+    before, after = (Loader(Episodes(corpus, count=count, **SHAPE), 2, steps=3) for _ in "ab")
+    next(iter(before))
+    with pytest.raises(EpisodicError, match="does not fit the source"):
+        after.load_state_dict({**before.state_dict(), **change})
+    after.load_state_dict(before.state_dict())
+    assert indices([after]) == [2, 3, 4, 5]
 
 
 def test_copying_ahead_does_not_move_the_state_ahead(corpus):
     loader = Loader(Episodes(corpus, count=7, **SHAPE), 2, device="meta")
     seen = [(b.query.labels.device.type, loader.state_dict()["consumed"]) for b in loader]
     assert seen == [("meta", 2), ("meta", 4), ("meta", 6), ("meta", 7)]
-
-
-class Recorder(lightning.LightningModule):
-    def __init__(self):
-        super().__init__()
-        self.weight, self.seen = torch.nn.Parameter(torch.ones(1)), []
-
-    def training_step(self, batch):
-        self.seen += [episode.index for episode in batch]
-        return self.weight.sum()
-
-    def configure_optimizers(self):
-        return torch.optim.SGD(self.parameters())
-
-
-def fit(loader, folder, resume=None, **saving):
-    callback = lightning.pytorch.callbacks.ModelCheckpoint(
-        folder, "{step}", save_top_k=-1, **saving
-    )
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = lightning.Trainer(accelerator="cpu", max_epochs=3, callbacks=callback, **quiet)
-    trainer.fit(recorder := Recorder(), loader, ckpt_path=resume)
-    return recorder.seen
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("saving", [{"every_n_train_steps": 1}, {"every_n_epochs": 1}])
-@pytest.mark.parametrize("count", [None, 6])
-def test_lightning_resumes_from_any_checkpoint(corpus, tmp_path, count, saving):
-    def loader():
-        return Loader(Episodes(corpus, count=count, **SHAPE), 2, steps=3)
-
-    whole = fit(loader(), tmp_path, **saving)
-    assert whole == (list(range(6)) * 3 if count else list(range(18)))
-    checkpoints = list(tmp_path.glob("*.ckpt"))
-    assert len(checkpoints) >= 3
-    for path in checkpoints:
-        step = int(path.stem.removeprefix("step="))
-        assert fit(loader(), tmp_path / "again", path, **saving) == whole[2 * step :], step
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_lightning_is_refused_a_loader_that_it_would_read_ahead_of(corpus, tmp_path):
-    with pytest.raises(EpisodicError, match="pass steps="):
-        fit(Loader(Episodes(corpus, **SHAPE), 2), tmp_path)

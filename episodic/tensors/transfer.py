@@ -1,68 +1,68 @@
-"""Move batches to a device in one copy each, while the batch before is being used."""
+"""Choose a rank's device, and move batches there while the batch before is being used."""
 
+import os
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import torch
+import torch.distributed
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_unflatten
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 Tag = TypeVar("Tag")
 
-# Each tensor starts on a boundary that vectorised and compiled kernels expect.
-ALIGNMENT = 256
 
-
-class Packed:
-    """The tensors of a container, end to end in one buffer on the host."""
-
-    def __init__(self, container: Any, *, pin: bool) -> None:
-        tensors, self._structure = tree_flatten(container)
-        sizes = (tensor.nbytes + -tensor.nbytes % ALIGNMENT for tensor in tensors)
-        *starts, total = accumulate(sizes, initial=0)
-        tensors = [tensor.contiguous() for tensor in tensors]
-        self._places = [
-            (start // tensor.itemsize, tensor.dtype, tensor.shape, tensor.stride())
-            for start, tensor in zip(starts, tensors, strict=True)
-        ]
-        self.buffer = torch.empty(total, dtype=torch.uint8, pin_memory=pin)
-        for place, tensor in zip(self._views(self.buffer), tensors, strict=True):
-            place.copy_(tensor)
-
-    def unpack(self, buffer: Tensor) -> Any:
-        """Return the container, with its tensors in `buffer`: a copy of the one packed."""
-        return tree_unflatten(self._views(buffer), self._structure)
-
-    def _views(self, buffer: Tensor) -> list[Tensor]:
-        # Not slices, which autograd would treat as all changed when any one of them is.
-        storage = buffer.untyped_storage()
-        return [
-            buffer.new_empty(0, dtype=dtype).set_(storage, start, shape, strides)
-            for start, dtype, shape, strides in self._places
-        ]
+def own_device(device: torch.device) -> torch.device:
+    """Return `device`, or for a bare "cuda" the GPU of this process."""
+    if device.type != "cuda" or device.index is not None:
+        return device
+    # GPU 0 is current in every process until the program chooses, so only another is a choice.
+    if chosen := torch.cuda.current_device():
+        return torch.device("cuda", chosen)
+    rank = 0
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        bound = getattr(torch.distributed.group.WORLD, "bound_device_id", None)
+        if bound is not None and bound.type == "cuda":
+            return bound
+        rank = torch.distributed.get_rank()
+    # The remainder also serves launchers that show each process only its own GPU.
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", rank)) % torch.cuda.device_count())
 
 
 def one_step_ahead(
     steps: Iterator[tuple[Tag, Any]], device: torch.device
 ) -> Iterator[tuple[Tag, Any]]:
-    """Yield `steps` with their batches on `device`, having begun to copy the next."""
+    """Yield `steps` with their batches on `device`, having begun to copy the next.
+
+    Each tensor is copied on its own. Tensors in one storage would keep each other's memory, and
+    neither `torch.save` nor `torch.compile` takes a storage that has several dtypes.
+    """
     stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
-    def begin(tag: Tag, batch: Any) -> tuple[Tag, Packed, Tensor, Any]:
-        packed = Packed(batch, pin=stream is not None)
+    def copy(tensor: Tensor) -> Tensor:
+        tensor = tensor.contiguous()
+        if stream is not None and tensor.is_cpu:
+            return tensor.pin_memory().to(device, non_blocking=True)
+        return tensor.to(device)
+
+    def begin(tag: Tag, batch: Any) -> tuple[Tag, Any, Any]:
         if stream is None:
-            return tag, packed, packed.buffer.to(device), None
+            return tag, tree_map_only(Tensor, copy, batch), None
         with torch.cuda.stream(stream):
-            return tag, packed, packed.buffer.to(device, non_blocking=True), stream.record_event()
+            return tag, tree_map_only(Tensor, copy, batch), stream.record_event()
 
     copies = (begin(*step) for step in steps)
     following = next(copies, None)
     while following:
-        (tag, packed, buffer, copied), following = following, next(copies, None)
+        (tag, batch, copied), following = following, next(copies, None)
         if copied is not None:
-            computing = torch.cuda.current_stream(device)
-            computing.wait_event(copied)
+            _hand_over(batch, copied, torch.cuda.current_stream(device))
+        yield tag, batch
+
+
+def _hand_over(batch: Any, copied: torch.cuda.Event, computing: torch.cuda.Stream) -> None:
+    computing.wait_event(copied)
+    for leaf in tree_leaves(batch):
+        if isinstance(leaf, Tensor):
             # Or the allocator could hand the memory to a later copy while kernels still read it.
-            buffer.record_stream(computing)
-        yield tag, packed.unpack(buffer)
+            leaf.record_stream(computing)

@@ -1,0 +1,1 @@
+"""What frameworks need in order to resume a `Loader` exactly."""
