@@ -7,7 +7,8 @@ from typing import Any
 
 import orjson
 
-from episodic.atomic import replacing, write_whole
+from episodic.atomic import is_vacant, replacing, write_whole
+from episodic.atomic.disk_errors import naming_in_errors
 from episodic.errors import EpisodicError
 from episodic.names import UNSPLIT
 from episodic.readers.fields import NATIVE_TEXT
@@ -16,13 +17,16 @@ from episodic.store.corpus import Corpus, checked_corpus
 
 Record = dict[str, Any]
 
+# The longest name that common file systems allow.
+NAME_BYTES = 255
+_LEVELS = ("split", "teacher", "language", "label")
 _JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
 def export(corpus: Corpus, path: str | os.PathLike[str]) -> None:
     """Write `corpus` to a new `path`: as JSON Lines if that ends in `.jsonl`, else as a tree.
 
-    Loading the result gives the same episodes.
+    A tree may also go into an empty folder. Loading the result gives the same episodes.
     """
     checked_corpus(corpus, "export", "text")
     write_records(records_of(corpus), new_path(path), len(corpus))
@@ -31,11 +35,26 @@ def export(corpus: Corpus, path: str | os.PathLike[str]) -> None:
 def new_path(path: str | os.PathLike[str]) -> Path:
     """Return where to write samples, unless that would replace something."""
     target = Path(path).expanduser().resolve()
-    if target.exists() and (target.is_file() or any(target.iterdir())):
+    if not is_vacant(target) or (is_json_lines(target) and target.exists()):
         raise EpisodicError(f"{os.fspath(path)!r} exists already. Choose a new path, or delete it.")
     if target.suffix.lower() in (".csv", ".tsv", ".json", ".gz", ".parquet", ".xlsx"):
         raise EpisodicError(f"Cannot write {target.suffix}. Name a .jsonl file, or a folder.")
     return target
+
+
+def is_json_lines(path: Path) -> bool:
+    return path.suffix.lower() == ".jsonl"
+
+
+def checked_folder_name(field: str, value: str | None) -> str:
+    """Return the folder for a field's value in the tree, or refuse one that cannot be made."""
+    name = folder_name(value)
+    if (size := len(os.fsencode(name))) > NAME_BYTES:
+        raise EpisodicError(
+            f"The {field} {value!r:.60}... is too long for a folder's name: it takes {size:,} "
+            f"bytes, and the limit is {NAME_BYTES}. Write to a .jsonl file instead."
+        )
+    return name
 
 
 def records_of(corpus: Corpus) -> Iterator[Record]:
@@ -76,21 +95,22 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
 
 
 def write_records(records: Iterable[Record], path: Path, count: int) -> None:
-    if path.suffix.lower() == ".jsonl":
+    if is_json_lines(path):
         write_whole(path, map(_line, records))
         return
     digits = len(str(count))
-    with replacing(path) as root:
-        made = set()
+    with replacing(path) as root, naming_in_errors(root):
+        folders: dict[tuple[str | None, ...], str] = {}
         for number, record in enumerate(records):
             # Always with a split folder, so that a teacher named "test" cannot pass for one.
-            split = record.pop("split") or UNSPLIT
-            levels = map(folder_name, [split, *map(record.pop, ("teacher", "language", "label"))])
-            folder = os.path.join(root, *levels, *[AUGMENTED] * bool(record.pop("augmented")))
-            if folder not in made:
-                os.makedirs(folder, exist_ok=True)
-                made.add(folder)
-            with open(os.path.join(folder, f"{number:0{digits}}.json"), "xb") as file:
+            record["split"] = record["split"] or UNSPLIT
+            values = tuple(map(record.pop, _LEVELS))
+            key = (*values, is_copy := record.pop("augmented"))
+            if key not in folders:
+                levels = map(checked_folder_name, _LEVELS, values)
+                folders[key] = os.path.join(root, *levels, *[AUGMENTED] * bool(is_copy))
+                os.makedirs(folders[key], exist_ok=True)
+            with open(os.path.join(folders[key], f"{number:0{digits}}.json"), "xb") as file:
                 file.write(_line(_in_native_words(record)))
 
 

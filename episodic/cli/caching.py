@@ -1,6 +1,7 @@
 """`episodic cache`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from click import FloatRange, option
@@ -60,4 +61,9 @@ def _newest(shelf: Path) -> tuple[Path | None, int, list[str | None]]:
 
 
 def _bytes_in(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # A build may be moving it, or it is another user's.
+                total += os.path.getsize(os.path.join(parent, name))
+    return total

@@ -1,5 +1,6 @@
 """`episodic demo`: from sample files to episodes, on a corpus that ships with the package."""
 
+import gc
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,16 +38,21 @@ def demo(data: Path | None, tokenizer: str | None, out: Path | None, seed: int) 
     """Index a small corpus, show an episode, replay it and time the sampler."""
     import shutil
 
-    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+    from episodic.atomic import is_vacant, replacing
+
+    if out and not is_vacant(out.resolve()):
         raise EpisodicError(f"{str(out)!r} is not empty. Give --out a new folder.")
     with TemporaryDirectory(prefix="episodic-demo-") as scratch:
         cache = None
         if data is None:
-            data, cache = (out or Path(scratch)) / "data", Path(scratch) / "cache"
-            write_demo_tree(data)
-            shutil.copytree(DEMO_DATA / "tokenizer", data.with_name("tokenizer"))
+            folder, cache = out or Path(scratch, "demo"), Path(scratch, "cache")
+            with replacing(folder.resolve()) as draft:
+                write_demo_tree(draft / "data")
+                shutil.copytree(DEMO_DATA / "tokenizer", draft / "tokenizer")
+            data = folder / "data"
             print(f"Wrote the demo corpus, one JSON file per sample, to {printable(str(data))}")
         _tour(data, tokenizer or DEMO_DATA / "tokenizer", cache, seed)
+        gc.collect()  # Windows cannot delete the cache while any of it is mapped.
 
 
 def _tour(data: Path, tokenizer: str | Path, cache: Path | None, seed: int) -> None:

@@ -12,7 +12,7 @@ out_option = option(
     "--out",
     type=PATH,
     required=True,
-    help="A new .jsonl file, or a new folder for the native tree.",
+    help="A new .jsonl file, or a new or empty folder for the native tree.",
 )
 
 

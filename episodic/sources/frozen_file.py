@@ -1,6 +1,7 @@
 """The file of frozen episodes: JSON Lines, a header and then an episode a line."""
 
 import hashlib
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,7 @@ _NAME = re.compile("[0-9a-f]{16}")
 def write_frozen(path: Path, entries: list[Entry], about: str, settings: dict[str, Any]) -> None:
     header = {"kind": KIND, "format": FORMAT_VERSION, "episodes": len(entries), "about": about}
     header |= {"settings": settings, "checksum": _checksum(entries, settings)}
-    if path.exists() and not _has_checksum(path, header["checksum"]):
+    if os.path.exists(path) and not _has_checksum(path, header["checksum"]):
         raise EpisodicError(f"{str(path)!r} holds something else. Choose a new path, or delete it.")
     lines = (orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE) for item in (header, *entries))
     write_whole(path, lines)

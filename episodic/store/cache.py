@@ -2,18 +2,22 @@
 
 import os
 import shutil
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
-from episodic.atomic import explaining_disk_errors, hidden_beside, replacing
+from episodic.atomic.disk_errors import SystemLimitError, explaining_disk_errors
+from episodic.atomic.locks import Lock, locking, try_lock
+from episodic.atomic.staging import DRAFT, REPLACED, check_intact, clear_abandoned, staging
 from episodic.errors import DataError
-from episodic.store.mapped import INDEX, Mapped, hold
+from episodic.rng import digest
+from episodic.store.in_use import READERS_LOCK, SHELF_NAME, create_lock_file, excluding_readers
+from episodic.store.mapped import INDEX, Mapped
 
 Kind = TypeVar("Kind", bound=Mapped)
 
@@ -34,23 +38,37 @@ def open_or_build(
 
     `build` gets an empty folder, and an earlier store of the same source and settings if any.
     """
-    shelf = path.parent
-    with suppress(OSError):  # The shelf's time says when it was last used.
-        os.utime(shelf)
-    if not rebuild and (store := _opened(kind, path)):
+    common, cache = path.parent, path.parent.parent
+
+    def existing() -> Kind | None:
+        if not rebuild:
+            for shelf in dict.fromkeys([_own_shelf(common), common]):
+                if store := _opened(kind, _latest_copy(shelf, path.name)[0]):
+                    with suppress(OSError):  # The shelf's time says when it was last used.
+                        os.utime(shelf)
+                    return store
+        return None
+
+    if store := existing():
         return store
-    with explaining_disk_errors(shelf):
-        shelf.mkdir(parents=True, exist_ok=True)
-        with FileLock(shelf / LOCK):
-            if not rebuild and (store := _opened(kind, path)):
+    with explaining_disk_errors(cache, "another cache with cache_dir= or $EPISODIC_CACHE"):
+        common.mkdir(parents=True, exist_ok=True)
+        (shelf := _own_shelf(common)).mkdir(exist_ok=True)
+        with _locking_shelf(shelf, wait=True) as lock:
+            if store := existing():
                 return store
-            _remove_drafts(shelf)
-            with replacing(path) as draft:
-                build(draft, None if rebuild else newest_store(kind, shelf))
-            store = kind(path)
-            for older in set(shelf.iterdir()) - {path}:
-                remove_unless_open(older)
-    for other in shelves(shelf.parent):
+            _remove_drafts(shelf, lock)
+            with staging(path, shelf) as stage:
+                (stage / DRAFT).mkdir()
+                former = None if rebuild else newest_store(kind, shelf, common)
+                build(stage / DRAFT, former)
+                del former  # While it is open, it cannot be deleted.
+                check_intact(stage)
+                # Without locks, several processes build, and all take the first store to be ready.
+                store = existing() or kind(_publish(stage, path.name))
+            for older in set(shelf.iterdir()) - {store.path}:
+                remove_unless_open(older, if_unsure=False)
+    for other in shelves(cache):
         if days_unused(other) > KEEP_DAYS:
             clear(other)
     return store
@@ -58,7 +76,8 @@ def open_or_build(
 
 def shelves(cache: Path) -> list[Path]:
     """Return the cache's folders, each of which holds the stores of one source and settings."""
-    return sorted(lock.parent for lock in cache.glob(f"{'[0-9a-f]' * 32}/{LOCK}"))
+    named = (path for path in cache.glob("*") if SHELF_NAME.fullmatch(path.name))
+    return sorted(shelf for shelf in named if os.path.exists(shelf / LOCK))
 
 
 def days_unused(shelf: Path) -> float:
@@ -67,36 +86,113 @@ def days_unused(shelf: Path) -> float:
     return 0
 
 
-def newest_store(kind: type[Kind], shelf: Path) -> Kind | None:
-    indexes = sorted(shelf.glob(f"[!.]*/{INDEX}"), key=os.path.getmtime)
-    return _opened(kind, indexes[-1].parent) if indexes else None
+def newest_store(kind: type[Kind], *shelves: Path) -> Kind | None:
+    with suppress(OSError):
+        indexes = [index for shelf in shelves for index in shelf.glob(f"[!.]*/{INDEX}")]
+        return _opened(kind, max(indexes, key=os.path.getmtime).parent) if indexes else None
+    return None
 
 
 def clear(shelf: Path, keep: Path | None = None) -> None:
     """Delete what a shelf holds, except `keep` and whatever is open or being built."""
-    with suppress(OSError), FileLock(shelf / LOCK, timeout=0):
+    with suppress(OSError):
         used = shelf.stat()
-        _remove_drafts(shelf)
-        for store in set(shelf.iterdir()) - {keep}:
-            remove_unless_open(store)
+        with _locking_shelf(shelf, wait=False) as lock:
+            if lock is Lock.BUSY:
+                return
+            _remove_drafts(shelf, lock)
+            for store in set(shelf.iterdir()) - {keep}:
+                remove_unless_open(store, if_unsure=True)
+            is_empty = not any(path.is_dir() for path in shelf.iterdir())
         os.utime(shelf, (used.st_atime, used.st_mtime))
-        if not any(path.is_dir() for path in shelf.iterdir()):
-            shutil.rmtree(shelf)
+        if is_empty:  # Windows deletes the lock file only once it is closed.
+            for file in list(shelf.iterdir()):
+                file.unlink()
+            shelf.rmdir()
+            if not shelves(shelf.parent):
+                (shelf.parent / READERS_LOCK).unlink()
+
+
+def remove_unless_open(path: Path, *, if_unsure: bool) -> None:
+    """Delete the store at `path`, unless a corpus in some process has it open.
+
+    `if_unsure` says whether to delete it where there are no locks to tell.
+    """
+    with suppress(OSError):
+        if (path / INDEX).is_file():
+            with staging(path, path.parent) as stage:
+                _move_unless_open(path, stage / REPLACED, if_unsure=if_unsure)
+
+
+def _move_unless_open(store: Path, target: Path, *, if_unsure: bool) -> bool:
+    with suppress(OSError), (store / INDEX).open("r+b") as index:
+        if try_lock(index.fileno()) is Lock.BUSY:  # So version 0.1.0 marks a store as open.
+            return False
+    with suppress(OSError), excluding_readers(store) as lock:
+        if lock is Lock.HELD or (lock is Lock.UNAVAILABLE and if_unsure):
+            store.rename(target)
+            return True
+    return False
+
+
+def _publish(stage: Path, name: str) -> Path:
+    """Move a finished store to its place, or beside it if an open store is there."""
+    path, number = _latest_copy(stage.parent, name)
+    if path.exists() and not _move_unless_open(path, stage / REPLACED, if_unsure=False):
+        path = path.with_name(f"{name}.{number + 1}")
+    try:
+        (stage / DRAFT).rename(path)
+    except OSError:
+        if not (path / INDEX).exists():  # Otherwise a process without a lock was just ahead.
+            raise
+    return path
+
+
+def _latest_copy(shelf: Path, name: str) -> tuple[Path, int]:
+    """Return the last of the stores `name`, `name.1`, `name.2` and so on, and its number."""
+    number = 0
+    with suppress(OSError):
+        endings = (entry.rpartition(".") for entry in os.listdir(shelf))
+        numbers = (int(end) for stem, _, end in endings if stem == name and end.isdecimal())
+        number = max(numbers, default=0)
+    return shelf / (f"{name}.{number}" if number else name), number
+
+
+def _own_shelf(shelf: Path) -> Path:
+    """Return where this user builds. Another user's shelf is only read."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            if shelf.stat().st_uid != os.geteuid():
+                return shelf.with_name(digest(shelf.name, os.geteuid()))
+    return shelf
+
+
+@contextmanager
+def _locking_shelf(shelf: Path, *, wait: bool) -> Iterator[Lock]:
+    create_lock_file(shelf.parent)
+    try:
+        with locking(shelf / LOCK, wait=wait) as lock:
+            yield lock
+    finally:
+        with suppress(OSError):  # It marks the folder as ours, and filelock may have deleted it.
+            (shelf / LOCK).touch()
 
 
 def _opened(kind: type[Kind], path: Path) -> Kind | None:
-    with suppress(DataError):
+    if not os.path.exists(path / INDEX):
+        return None
+    create_lock_file(path.parent.parent)
+    try:
         return kind(path)
-    return None
+    except SystemLimitError:
+        raise
+    except DataError:
+        return None
 
 
-def _remove_drafts(shelf: Path) -> None:
-    for abandoned in shelf.glob(".*"):  # What killed builds left.
-        shutil.rmtree(abandoned, ignore_errors=True)
-
-
-def remove_unless_open(path: Path) -> None:
-    """Delete the store at `path`, unless a corpus in some process has it open."""
-    with suppress(OSError), (path / INDEX).open("r+b") as index:
-        if hold(index.fileno(), alone=True):
-            shutil.rmtree(path.rename(hidden_beside(path)), ignore_errors=True)
+def _remove_drafts(shelf: Path, lock: Lock) -> None:
+    """Delete what killed builds left."""
+    clear_abandoned(shelf)
+    if lock is Lock.HELD:  # Drafts from version 0.1.0 have no lock but the shelf's.
+        for draft in shelf.glob(f".*.{'[0-9a-f]' * 32}"):
+            shutil.rmtree(draft, ignore_errors=True)

@@ -1,6 +1,8 @@
 """A `.npy` file that grows as a store is built, so that its values are written only once."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import IO
@@ -8,6 +10,7 @@ from typing import IO
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
 
+from episodic.atomic.disk_errors import naming_in_errors
 from episodic.columns import Array
 from episodic.rng import Ints
 from episodic.store.mapped import file_entry
@@ -17,9 +20,15 @@ COPY_BYTES = 2**22
 SYNC_BYTES = 2**24
 
 
+@contextmanager
+def _writing(path: Path, mode: str) -> Iterator[IO[bytes]]:
+    with naming_in_errors(path), path.open(mode) as stream:
+        yield stream
+
+
 def sealed(path: Path) -> dict[str, object]:
     """Make sure that a file is on the disk, and return what an index says of it."""
-    with path.open("r+b") as stream:
+    with _writing(path, "r+b") as stream:
         os.fsync(stream.fileno())
     return file_entry(path)
 
@@ -29,13 +38,13 @@ class Draft:
 
     def __init__(self, path: Path, dtype: str, shape: tuple[int, ...] = ()) -> None:
         self.path, self._dtype, self._shape, self._rows = path, np.dtype(dtype), shape, 0
-        with path.open("wb") as stream:
+        with _writing(path, "wb") as stream:
             self._write_header(stream)
             self._start = self._synced = stream.tell()
 
     def append(self, values: Array) -> None:
         if len(values):
-            with self.path.open("ab") as stream:
+            with _writing(self.path, "ab") as stream:
                 stream.write(np.ascontiguousarray(values, self._dtype).data)
                 if stream.tell() > self._synced + SYNC_BYTES:
                     os.fsync(stream.fileno())
@@ -53,7 +62,7 @@ class Draft:
             size = self._dtype.itemsize * prod(self._shape)
             former = self.path.rename(self.path.with_suffix(".former"))
             self._rows = int((stops - starts).sum())
-            with former.open("rb") as source, self.path.open("wb") as target:
+            with former.open("rb") as source, _writing(self.path, "wb") as target:
                 self._write_header(target)
                 target.write(np.full((before, *self._shape), fill, self._dtype).tobytes())
                 for start, stop in zip(starts * size, stops * size, strict=True):
@@ -65,7 +74,7 @@ class Draft:
         self.append(np.full((after, *self._shape), fill, self._dtype))
 
     def finish(self) -> dict[str, object]:
-        with self.path.open("r+b") as stream:
+        with _writing(self.path, "r+b") as stream:
             self._write_header(stream)
         return sealed(self.path)
 

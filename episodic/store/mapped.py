@@ -1,22 +1,21 @@
-"""A folder of memory-mapped columns with an `index.json`: opening it, and keeping it in place."""
+"""A folder of memory-mapped columns with an `index.json`."""
 
 import hashlib
 import os
-import sys
-import weakref
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 import xxhash
 
+from episodic.atomic.disk_errors import SystemLimitError, raise_if_at_limit
 from episodic.columns import Array, Axis, Column
 from episodic.errors import DataError
 from episodic.rng import digest
+from episodic.store.in_use import mark_open
+from episodic.store.memory_maps import map_array, map_bytes
 
 FORMAT_VERSION = 1
 INDEX = "index.json"
@@ -38,40 +37,21 @@ def file_entry(path: Path) -> dict[str, object]:
         return {"bytes": stream.tell(), "xxh3_128": checksum}
 
 
-def hold(descriptor: int, *, alone: bool) -> bool:
-    """Lock an open index, shared among readers or `alone` to delete it. Return whether it held."""
-    if sys.platform == "win32":  # There, mapped files cannot be deleted in any case.
-        return True
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)  # Some file systems have no locks.
-    return True
-
-
 class Mapped:
     """Columns on disk. Opening reads the index and maps the files, nothing more."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            descriptor = os.open(path / INDEX, os.O_RDONLY)
-        except OSError as error:
-            raise DataError(
-                f"{str(path)!r} is not a store: its {INDEX} cannot be read ({error.strerror}). "
-                "Stores are written by corpus.save; sample files are read by episodic.load."
-            ) from None
-        # The lock tells a rebuild to leave this store in place for as long as it is open.
-        weakref.finalize(self, os.close, descriptor)
-        if not hold(descriptor, alone=False):
+        if not mark_open(path, self):
             raise DataError(f"The store {str(path)!r} is being deleted. Load the data again.")
         try:
             self._read(orjson.loads((path / INDEX).read_bytes()))
         except DataError:
             raise
-        except (OSError, ValueError, LookupError, TypeError) as error:
+        except OSError as error:
+            raise_if_at_limit(error, f"open the store {str(path)!r}")
+            raise self._unreadable(error) from error
+        except (ValueError, LookupError, TypeError) as error:
             raise self.damaged(f"{type(error).__name__}: {error}") from error
 
     def _read(self, index: dict[str, Any]) -> None:
@@ -89,12 +69,32 @@ class Mapped:
             for c in index["columns"]
         ]
         self.arrays: dict[str, Array] = {}
+        # Mapped too, so that they can still be read if the folder is replaced.
+        self.other_files: dict[str, Array] = {}
         for name, expected in index["files"].items():
             file = self.path / Path(name).name
-            if (size := file.stat().st_size) != expected["bytes"]:
-                raise self.damaged(f"{name} has {size:,} bytes instead of {expected['bytes']:,}")
-            if file.suffix == ".npy":
-                self.arrays[file.stem] = np.asarray(np.load(file, mmap_mode="r"))
+            with file.open("rb") as stream:
+                if (size := os.fstat(stream.fileno()).st_size) != expected["bytes"]:
+                    raise self.damaged(
+                        f"{name} has {size:,} bytes instead of {expected['bytes']:,}"
+                    )
+                if file.suffix == ".npy":
+                    self.arrays[file.stem] = map_array(stream, size)
+                else:
+                    self.other_files[file.name] = map_bytes(stream, size)
+
+    def _unreadable(self, error: OSError) -> DataError:
+        name = os.path.basename(error.filename or "")
+        if not isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
+            is_denied = isinstance(error, PermissionError)
+            remedy = "Get permission to read it" if is_denied else "Copy it to another disk"
+            return DataError(f"Cannot open the store {str(self.path)!r}: {error}. {remedy}.")
+        if name != INDEX:
+            return self.damaged(f"{name} is missing")
+        return DataError(
+            f"{str(self.path)!r} is not a store: its {INDEX} cannot be read ({error.strerror}). "
+            "Stores are written by corpus.save; sample files are read by episodic.load."
+        )
 
     def damaged(self, cause: str) -> DataError:
         return DataError(
@@ -115,10 +115,15 @@ class Mapped:
 
 
 def _reopen(kind: type[Mapped], path: str, checksum: str) -> Mapped:
-    with suppress(DataError):
+    cause = None
+    try:
         if (store := kind(Path(path))).checksum == checksum:
             return store
+    except SystemLimitError:
+        raise
+    except DataError as error:
+        cause = error
     raise DataError(
         f"The store {path!r} was removed or replaced after this corpus was pickled. "
         "Load the data again, or keep a lasting copy with corpus.save."
-    )
+    ) from cause

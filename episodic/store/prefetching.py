@@ -6,10 +6,9 @@ That pays only while those pages can be kept.
 
 import mmap
 
-import numpy as np
-
 from episodic.columns import Array
 from episodic.rng import Ints
+from episodic.store.memory_maps import is_mapped, read_ahead
 
 LARGE_COLUMN_BYTES = 2**30
 
@@ -17,13 +16,13 @@ LARGE_COLUMN_BYTES = 2**30
 class Prefetcher:
     """For one mapped column. It changes how soon rows come, never what they are."""
 
-    def __init__(self, column: "np.memmap[tuple[int, ...], np.dtype[np.generic]]") -> None:
+    def __init__(self, column: Array) -> None:
         self._column, self._blocks_read = column, -1
 
     @staticmethod
     def of(array: Array) -> "Prefetcher | None":
         is_large = array.nbytes >= LARGE_COLUMN_BYTES and hasattr(mmap, "MADV_WILLNEED")
-        return Prefetcher(array.base) if is_large and isinstance(array.base, np.memmap) else None
+        return Prefetcher(array) if is_large and is_mapped(array) else None
 
     def ask_for(self, starts: Ints, count: int) -> None:
         """Begin to read `count` entries from each of `starts`."""
@@ -37,7 +36,5 @@ class Prefetcher:
         )
         if before == self._blocks_read:
             return
-        step, advise = self._column.strides[0], self._column._mmap.madvise  # type: ignore[attr-defined]
-        for first in (self._column.offset + step * starts).tolist():
-            skew = first % mmap.PAGESIZE
-            advise(mmap.MADV_WILLNEED, first - skew, skew + step * count)
+        step, first = self._column.strides[0], self._column.ctypes.data
+        read_ahead([first + step * start for start in starts.tolist()], int(step * count))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from episodic.atomic import replacing
+from episodic.atomic import is_vacant, replacing
 from episodic.errors import EpisodicError
 from episodic.store.format import Serving, Store, is_store
 from episodic.store.mapped import INDEX
@@ -16,14 +16,16 @@ from episodic.store.writer import Writer
 
 
 def save_view(view: View, path: Path) -> None:
-    if path.exists():
-        own = {INDEX, *Store(path).index["files"]} if is_store(path) else set()
-        if not path.is_dir() or {file.name for file in path.iterdir()} - own:
-            raise EpisodicError(
-                f"{str(path)!r} holds something other than a store. Save to a new or empty folder."
-            )
-    with replacing(path) as folder:
+    if not is_vacant(path, _files_of_store):
+        raise EpisodicError(
+            f"{str(path)!r} holds something other than a store. Save to a new or empty folder."
+        )
+    with replacing(path, _files_of_store, last=INDEX) as folder:
         write_parts(folder, view.store, parts_of(view), view.store.tasks)
+
+
+def _files_of_store(folder: Path) -> set[str]:
+    return {INDEX, *Store(folder).index["files"]} if is_store(folder) else set()
 
 
 def parts_of(view: View) -> Iterator[Part]:
