@@ -110,7 +110,7 @@ def embed(
         # A result that must not be reused gets a name that no later call asks for.
         path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
         column = open_or_build(Mapped, path, build, rebuild=False)
-    return Corpus(corpus.view.on(_with_embeddings(store, column)))
+    return Corpus(corpus.view.on(store.with_columns(column)))
 
 
 @torch.inference_mode(False)  # Finding which missing weights are used takes gradients.
@@ -150,14 +150,6 @@ def _samples_digest(store: Store, rows: Ints) -> str:
     names = [*tokens, "tokens.offsets", "text", "text.offsets", "text_pair", "text_pair.offsets"]
     files = [store.index["files"].get(f"{name}.npy") for name in names]
     return digest(files, xxhash.xxh3_128_hexdigest(rows.tobytes()))
-
-
-def _with_embeddings(store: Store, column: Mapped) -> Store:
-    """Add the column, and record its model in the settings, which `corpus.save` keeps for `Mix`."""
-    embedded = store.with_columns(column)
-    embedded.index["settings"][EMBEDDINGS] = column.index["made_by"]
-    embedded._made_by = _with_embeddings, (store, column)  # So that a pickle keeps it too.
-    return embedded
 
 
 def _write_column(

@@ -69,7 +69,7 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
             view.split_of_row[rows].tolist(),
             store.cells["task"][cells].tolist(),
             store.strings("group_name", rows),
-            store.arrays["given_id"][rows].tolist(),
+            store.linking_ids[rows].tolist(),
             store.arrays["augmented"][rows].tolist(),
             corpus.teacher_encodings(rows),
         )

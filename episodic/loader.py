@@ -14,12 +14,12 @@ import torch.distributed
 from episodic.errors import EpisodicError, whole_number
 from episodic.integrations.registration import CallbackCheck
 from episodic.sources.contract import Source
-from episodic.sources.passes import BatchSource
 from episodic.sources.transformed import Transformed
 from episodic.tensors.transfer import one_step_ahead, own_device
 from episodic.tensors.transforms import Transforms
 
-STATE_FORMAT = 1
+# Format 1 has neither "settings" nor "order".
+STATE_FORMAT = 2
 
 
 class Cursor(NamedTuple):
@@ -34,6 +34,10 @@ class Cursor(NamedTuple):
     epoch: int
     consumed: int
     end: int | None
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.end is not None and self.consumed < self.end
 
 
 # Where the loader stands after a batch, and the batch's indices and epoch in its source.
@@ -76,7 +80,7 @@ class Loader:
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        if not hasattr(source, "fetch"):
+        if not isinstance(source, Source):
             raise EpisodicError(
                 f"Loader needs a source such as Episodes or Batches, not a {type(source).__name__}."
             )
@@ -89,7 +93,7 @@ class Loader:
             wrap = getattr(source, "transformed", partial(Transformed, source))
             source = wrap(transform, augment)
         self._sources: dict[int, Source[Any]] = {1: source}
-        self._is_endless = source.count is None
+        self._is_endless = source.count_of(0) is None
         self.batch_size = _optional("batch_size", batch_size, least=1)
         self.steps = _optional("steps", steps, least=0)
         self._device = None if device is None else torch.device(device)
@@ -104,11 +108,8 @@ class Loader:
     @property
     def source(self) -> Source[Any]:
         """The source, which has lanes for each rank if its batches carry on from each other."""
-        given = self._sources[1]
-        if not isinstance(given, BatchSource):
-            return given
         if (world_size := self.world_size) not in self._sources:
-            self._sources[world_size] = given.for_ranks(world_size)
+            self._sources[world_size] = self._sources[1].for_ranks(world_size)
         return self._sources[world_size]
 
     @property
@@ -151,7 +152,14 @@ class Loader:
 
     def state_dict(self) -> dict[str, int | str | None]:
         """Return where the loader stands, after the last batch it gave out."""
-        return {"format": STATE_FORMAT, "source": self.source.fingerprint, **self._cursor._asdict()}
+        source, cursor = self.source, self._cursor
+        return {
+            "format": STATE_FORMAT,
+            "source": source.fingerprint,
+            "settings": source.settings_digest,
+            "order": source.order_digest(cursor.epoch) if cursor.is_unfinished else None,
+            **cursor._asdict(),
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass finish the one that `state` was taken in, or follow it if it ended.
@@ -161,24 +169,25 @@ class Loader:
         """
         self._check_source(state)
         self._cursor = cursor = self._checked_cursor(state)
-        is_unfinished = cursor.end is not None and cursor.consumed < cursor.end
-        self._resuming = is_unfinished or bool(state.get("same_pass"))
+        self._resuming = cursor.is_unfinished or bool(state.get("same_pass"))
 
     def _check_source(self, state: Mapping[str, Any]) -> None:
         if not isinstance(state, Mapping) or not {"format", "source", *Cursor._fields} <= {*state}:
             raise EpisodicError("This is not a loader's state. Pass what state_dict() returned.")
-        if state["format"] != STATE_FORMAT:
+        if state["format"] not in (1, STATE_FORMAT):
             raise EpisodicError(
                 f"This state has format {state['format']!r}, and this version of episodic reads "
-                f"format {STATE_FORMAT}. Upgrade the package."
+                f"formats up to {STATE_FORMAT}. Upgrade the package."
             )
-        if state["source"] != self.source.fingerprint:
+        digests = {"source": self.source.fingerprint}
+        if state["format"] > 1:
+            digests["settings"] = self.source.settings_digest
+        if any(state.get(name) != digest for name, digest in digests.items()):
             raise EpisodicError(
-                f"This state was saved for another corpus or other settings (fingerprint "
-                f"{state['source']!r}, now {self.source.fingerprint!r}). Resume with the same "
-                "samples, tokenizer, split, transforms and arguments of the source, such as seed, "
-                "shots or a batch_size given to it, or start afresh. Windows and streams also need "
-                "the same number of ranks."
+                "This state was saved for another corpus or other settings. Resume with the same "
+                "samples, targets, tokenizer, split, transforms and arguments of the source, such "
+                "as seed, shots, pad_to or a batch_size given to it, or start afresh. Windows and "
+                "streams also need the same number of ranks."
             )
 
     def _checked_cursor(self, state: Mapping[str, Any]) -> Cursor:
@@ -187,8 +196,10 @@ class Loader:
             consumed=whole_number("consumed", state["consumed"]),
             end=_optional("end", state["end"], least=0),
         )
-        count = self._count(epoch)
-        if end is not None and consumed > end:
+        count = self.source.count_of(epoch)
+        if state.get("order") and state["order"] != self.source.order_digest(epoch):
+            problem = f"only= now keeps other samples of epoch {epoch}"
+        elif end is not None and consumed > end:
             problem = f"it stands at item {consumed:,} of a pass that ends at {end:,}"
         elif count is not None and (end is None or end > count):
             ending = "never ends" if end is None else f"ends at item {end:,}"
@@ -207,18 +218,13 @@ class Loader:
         epoch, consumed, end = self._cursor
         return epoch + (0 < consumed == end)
 
-    def _count(self, epoch: int) -> int | None:
-        source = self.source
-        return source.count_of(epoch) if isinstance(source, BatchSource) else source.count
-
     def _kept(self, items: int) -> int:
         """Return how many of so many items are served: under `drop_last`, only whole steps."""
-        drops_last = getattr(self.source, "drop_last", False)
-        return items - items % self._step_size() if drops_last else items
+        return items - items % self._step_size() if self.source.drop_last else items
 
     def _items_in_pass(self, epoch: int) -> int | None:
         asked = None if self.steps is None else self.steps * self._step_size()
-        limits = [n for n in (asked, self._count(epoch)) if n is not None]
+        limits = [n for n in (asked, self.source.count_of(epoch)) if n is not None]
         return self._kept(min(limits)) if limits else None
 
     def _start_of_pass(self) -> Cursor:

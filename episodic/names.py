@@ -16,6 +16,11 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
+# Splits that keep their own names, each with whether it is for training.
+_OTHER_SPLITS = {
+    **dict.fromkeys(("base", "trainval", "background"), True),
+    **dict.fromkeys(("novel", "evaluation", "eval"), False),
+}
 
 SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
 _DIGITS = re.compile(r"([0-9]+)")
@@ -53,9 +58,40 @@ def split_in(name: str) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def is_held_out(split: str) -> bool:
-    """Return whether a split is for evaluation, and so is never augmented."""
-    return split != UNSPLIT and split_in(split) != "train"
+def named_for_training(name: str) -> bool | None:
+    """Return whether a name says training (True), evaluation (False) or neither (None).
+
+    >>> [named_for_training(name) for name in ("meta_train", "trainval", "base", "novel", "extra")]
+    [True, True, True, False, None]
+    """
+    usual = {SPLITS[word] for word in SPLIT_WORD.findall(name.lower())}
+    if usual:
+        return None if {"train", "test"} <= usual else "train" in usual
+    words = re.findall("[a-z]+", name.lower())
+    purposes = {_OTHER_SPLITS[word] for word in words if word in _OTHER_SPLITS}
+    return purposes.pop() if len(purposes) == 1 else None
+
+
+def is_training_split(split: str) -> bool | None:
+    """Return whether a split is for training, or None if its name does not say.
+
+    Only such a split has augmented copies and random transforms.
+    """
+    return split == UNSPLIT or named_for_training(split)
+
+
+def is_held_out_path(name: str) -> bool:
+    """Return whether a file or folder is named for evaluation data, and for little else.
+
+    >>> [is_held_out_path(n) for n in ("val2017", "intents_test.csv", "test-clean", "test_run_3")]
+    [True, True, True, False]
+    """
+    stem = name.partition(".")[0]
+    words = re.findall("[a-z]+", stem.lower())
+    if named_for_training(stem) is not False:
+        return False
+    is_last_word = named_for_training(words[-1]) is False
+    return is_last_word or (len(words) == 2 and not stem[-1].isdigit())
 
 
 def split_order(name: str) -> tuple[int, str]:

@@ -48,11 +48,21 @@ def test_unlabelled_rows_keep_their_teachers_logits():
     assert batch.teacher_logits.tolist() == [row["teacher_encoding"] for row in samples]
 
 
-def test_tasks_with_different_classes_are_served_with_a_warning():
-    corpus = load(rows([2, 2], language="a") + rows([0, 2, 2], language="b"))
+def test_unrelated_tasks_keep_their_own_labels_with_a_warning():
+    corpus = load(rows([2, 2], teacher="a") + rows([0, 2, 2], teacher="b"))
     with pytest.warns(UserWarning, match="number their classes differently"):
         assert Batches(corpus, batch_size=9)[0].labels.tolist() == [0, 0, 1, 1] * 2
-    assert Batches(corpus, batch_size=9, task="b").classes == ["c1", "c2"]
+
+
+@pytest.mark.parametrize("other_split", ["train", "test"])
+def test_a_class_has_one_label_in_all_languages(other_split):
+    samples = rows([1, 1, 1], language="a", split="train")
+    samples += rows([0, 1, 1], language="b", split=other_split)
+    with pytest.raises(EpisodicError, match=r"'c1' has the label . in task"):
+        Batches(load(samples), other_split, batch_size=9)
+    assert Batches(load(samples), other_split, batch_size=9, task="b").classes == ["c1", "c2"]
+    alike = load(samples, teacher_classes={"": ["c0", "c1", "c2"]})
+    assert Batches(alike, other_split, batch_size=9)[0].labels.tolist()[-2:] == [1, 2]
 
 
 def test_plain_iteration_reshuffles_like_a_loader():

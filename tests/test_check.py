@@ -4,6 +4,7 @@ import json
 import re
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
 import episodic
@@ -24,6 +25,7 @@ def taught(right):
 
 
 PREMISES = [{"premise": f"p{n // 3}", "hypothesis": f"h{n}", "label": n % 3} for n in range(6)]
+VARIANTS = [{**row, "id": number // 2} for number, row in enumerate(rows([6]))]
 TRANSLATED = [{**r, "id": n} for name in "ab" for n, r in enumerate(rows([3], language=name))]
 
 
@@ -48,12 +50,49 @@ TRANSLATED = [{**r, "id": n} for name in "ab" for n, r in enumerate(rows([3], la
         ([{**CLEAN[0], "teacher_encoding": [2, 3]}], {}, {"teacher-order-unknown": ("warning", 1)}),
         (PREMISES, {}, {"repeated-premises": ("warning", 2)}),
         (PREMISES, {"columns": {"group": "premise"}}, {}),
-        (TRANSLATED, {}, {"repeated-ids": ("warning", 3)}),
-        (TRANSLATED, {"columns": {"group": "id"}}, {}),
+        (VARIANTS, {}, {"repeated-ids": ("warning", 3)}),
+        (VARIANTS, {"columns": {"group": "id"}}, {}),
+        (TRANSLATED, {}, {}),
+        (
+            [{**row, "split": row["language"]} for row in TRANSLATED],
+            {},
+            {"translations-in-two-splits": ("warning", 3), "classes-in-two-splits": ("warning", 1)},
+        ),
+        (
+            [*CLEAN, {**CLEAN[-1], "text": CLEAN[0]["text"].upper()}],
+            {},
+            {"same-input-in-two-splits": ("error", 1), "same-input-in-two-classes": ("error", 1)},
+        ),
+        (
+            [*CLEAN, {**CLEAN[0], "text": f" {CLEAN[0]['text']}"}],
+            {},
+            {"same-input-twice": ("warning", 1)},
+        ),
+        *(
+            (
+                [
+                    {"text": "one", "label": "x", field: "ab"},
+                    {"text": "two", "label": "x", "language": "de", field: twin},
+                ],
+                {},
+                {f"similar-{field}s": ("warning", 1)},
+            )
+            for field in ("label", "group")
+            for twin in ("AB", "ａｂ", "ab.", "ab。")
+        ),
     ],
 )
 def test_each_trouble_is_found_and_no_other(samples, options, expected):
     assert found(samples, **options) == expected
+
+
+def test_images_that_resizing_makes_equal_are_found():
+    samples = [
+        {"image": np.full((side, side), 9, np.uint8), "label": split, "split": split}
+        for side, split in ((4, "train"), (8, "test"))
+    ]
+    report = episodic.check(episodic.load(samples, encoder=episodic.images.Pixels(2)))
+    assert "same-input-in-two-splits" in [finding.check for finding in report.findings]
 
 
 def test_unknown_tokens_by_language():

@@ -130,6 +130,7 @@ def test_augmented_copies_follow_their_originals_into_train_only():
     corpus = load(originals + copies, augmented=True).split(by="sample", train=0.7, test=0.3)
     train, test = members(corpus, originals + copies, "group")
     assert (len(train), len(set(train)), len(test), len({*train, *test})) == (28, 14, 6, 20)
-    unlinked = load(originals + [{**row, "group": None} for row in copies], augmented=True)
-    with pytest.raises(EpisodicError, match="group of its original"):
-        unlinked.split(by="sample", train=0.7, test=0.3)
+    with pytest.raises(EpisodicError, match="its original in test"):
+        load(originals + copies, augmented=True).split(
+            by="sample", train=0.7, test=0.3, keep_groups=False
+        )

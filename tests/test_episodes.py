@@ -8,7 +8,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 from transformers import BertConfig, BertModel
 
-from episodic import Episodes, EpisodicError, Loader, SamplingError
+from episodic import Episodes, EpisodicError, Loader, SamplingError, protocols
 from episodic.protocols import Fixed
 from tests.helpers import load, rows, stream
 
@@ -136,3 +136,11 @@ def test_containers_are_pytrees_that_move_and_pickle(ragged):
     assert [episode.query.input_ids.shape for episode in ragged.to("meta")] == shapes
     lengths = torch.vmap(lambda samples: samples.attention_mask.sum())(ragged.query)
     assert torch.equal(lengths, ragged.query.attention_mask.sum((1, 2)))
+
+
+def test_leopard_does_not_leave_out_a_class_without_queries_in_silence():
+    corpus = load(rows([3, 3, 3], split="train") + rows([2, 2], split="test"))
+    protocol = protocols.Leopard(shots=2)
+    with pytest.raises(SamplingError, match=r"'c2' .* 0 for queries"):
+        Episodes(corpus, "train", protocol=protocol)
+    assert len(Episodes(corpus, "train", protocol=protocol, small="skip")[0].classes) == 2

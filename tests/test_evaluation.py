@@ -12,7 +12,7 @@ from scipy import optimize, special, stats
 from transformers import AutoModel, BertModel
 
 import episodic
-from episodic import Batches, Episodes, EpisodicError, Loader, compare, embed, evaluate
+from episodic import Episodes, EpisodicError, Loader, compare, embed, evaluate
 from episodic.evaluation import Report, logistic_regression, nearest_prototype
 from episodic.evaluation.intervals import half_width
 from episodic.protocols import Flex, OpenSet
@@ -158,18 +158,6 @@ def test_embeddings_are_the_models_own(corpus, tiny_model, pooling, formula):
             model.eval()(**tokenizer()(text, return_tensors="pt")).last_hidden_state[0]
         )
         torch.testing.assert_close(vector, direct / direct.norm() if pooling == "mean" else direct)
-
-
-def test_the_encoder_runs_once_per_sample_until_its_weights_change(tiny_model):
-    corpus, model, seen = load(rows([7, 6])), AutoModel.from_pretrained(tiny_model), []
-    model.embeddings.register_forward_hook(lambda _, __, output: seen.append(len(output)))
-    first, again = (Batches(embed(corpus, model), batch_size=13)[0] for _ in "ab")
-    assert (sum(seen), first) == (13, again)
-    model.embeddings.LayerNorm.bias.data[0] += 1
-    assert Batches(embed(corpus, model), batch_size=13)[0] != first
-    assert sum(seen) == 26
-    with pytest.raises(EpisodicError, match="vocabulary"):
-        embed(episodic.load(rows([2]), tokenizer("google-bert/bert-base-uncased")), model)
 
 
 @pytest.mark.parametrize("strength", [1.0, 0.01])

@@ -90,6 +90,14 @@ def test_the_catalogue_stores_photos_in_proportion_for_imagenet(tmp_path):
     assert white_boxes(first_batch(benchmark[0].test, benchmark.transform)) == {(16, 16)}
 
 
+def test_a_mix_is_refused_if_it_holds_stretched_photos(tmp_path):
+    write_photos(tmp_path, (64, 128), (96, 64))
+    corpus = episodic.load(tmp_path, encoder=images.Pixels(32))
+    mix = episodic.Mix([episodic.Episodes(corpus, ways=1, shots=1, queries=1)])
+    with pytest.raises(episodic.EpisodicError, match="was stretched"):
+        next(iter(episodic.Loader(mix, 2, transform=IMAGENET)))
+
+
 def test_the_shorter_side_is_one_number():
     with pytest.raises(episodic.EpisodicError, match="size is one side"):
         images.Resize((32, 64), shorter=True)

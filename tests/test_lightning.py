@@ -203,3 +203,35 @@ print(fit(loader, LoaderCallback()))
     environment = {**os.environ, "PYTHONPATH": paths}
     printed = run("-c", f"QUIET = {QUIET}\n{script}", cwd=tmp_path, env=environment)
     assert printed.splitlines() == ["[] False", "True", "['episodic_loaders']"]
+
+
+def growing(corpus):
+    """Passes of 2, 5, 1 and 4 batches."""
+
+    def first_few(sample_ids, epoch):
+        return sample_ids < (2, 5, 1, 4, 1)[epoch]
+
+    return Loader(Batches(corpus, batch_size=1, only=first_few))
+
+
+def test_a_pass_longer_than_the_first_is_served_whole_and_resumes(corpus, tmp_path):
+    def loaders():
+        return growing(corpus), make_loader(corpus, "finite")
+
+    saving = saver(pl, tmp_path)
+    whole = fit(pl, learner(pl), *loaders(), callbacks=[saving], max_epochs=4)
+    stages = "".join(stage[0] for stage, _ in whole)
+    assert stages == "".join("t" * steps + "vvv" for steps in (2, 5, 1, 4))
+    trained = [step for step in whole if step[0] == "train"]
+    for path, _, steps in saving.saved:
+        resumed = fit(pl, learner(pl), *loaders(), resume=path, max_epochs=4)
+        assert [step for step in resumed if step[0] == "train"] == [
+            step for step in whole[steps:] if step in trained
+        ], path.name
+
+
+def test_a_longer_pass_of_a_loader_that_is_made_anew_is_refused(corpus):
+    with pytest.raises(EpisodicError, match="Make the Loader once"):
+        fit(pl, learner(pl, train_dataloader=lambda self: growing(corpus)), max_epochs=2)
+    loader = growing(corpus)
+    assert len(fit(pl, learner(pl, train_dataloader=lambda self: loader), max_epochs=2)) == 2 + 5

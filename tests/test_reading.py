@@ -1,10 +1,12 @@
 """Trees, JSON Lines and dicts, good and bad."""
 
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
 
+import episodic
 from episodic import DataError, EpisodicError
 from tests.helpers import ROOT, load, rows, write_json, write_jsonl, write_tree
 
@@ -200,3 +202,26 @@ def test_the_paths_of_tables_give_split_and_language(tmp_path, files, expected):
     else:
         corpus = load(tmp_path)
         assert {split: corpus.tasks(split) for split in corpus.splits} == expected
+
+
+def test_bad_rows_are_counted_and_not_kept(tmp_path):
+    def peak_of(count):
+        path = tmp_path / f"{count}.csv"
+        path.write_text("text,label\n" + '"an unclosed quote,a\n"x" y,b\n' * count)
+        tracemalloc.start()
+        try:
+            with pytest.raises(
+                DataError, match=f"(?s)Found {count:,} problems.*{count - 20:,} more"
+            ):
+                episodic.load(path, workers=1)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak_of(120_000) < 1.5 * peak_of(40_000)
+
+
+def test_too_many_bad_rows_cannot_be_skipped(monkeypatch):
+    monkeypatch.setattr("episodic.store.problems.MOST_SKIPPED", 3)
+    with pytest.raises(DataError, match="At most 3 can be skipped"):
+        episodic.load([{"text": "fine"}, *[{"text": ""}] * 4], on_error="skip")

@@ -106,7 +106,35 @@ def test_check_finds_the_known_quirks(real_data):
         }
 
     assert found("clinc150")["texts-in-two-classes"] == 4
-    assert found("sib200")["repeated-ids"] == 701 + 99 + 204
-    assert "repeated-ids" not in found("sib200", columns={"group": "index_id"})
+    assert found("sib200").keys() == {"classes-in-two-splits"}
     assert found("americasnli")["texts-in-two-classes"] == 1
     assert found("americasnli")["repeated-premises"] > 700
+
+
+def test_no_sentence_of_sib200_meets_its_translation(real_data):
+    sentence_of = {}
+    for path in real_data.glob("sib200/*/*.tsv"):
+        with path.open(encoding="utf-8", newline="") as file:
+            sentence_of |= {r["text"]: r["index_id"] for r in csv.DictReader(file, delimiter="\t")}
+    corpus = episodic.load(real_data / "sib200")
+
+    def sentences(sample_ids):
+        return {sentence_of[text] for text in corpus.texts(sample_ids)}
+
+    across = episodic.protocols.CrossLingual(ways=7, shots=10, queries=10)
+    for episode in episodic.Episodes(corpus, "train", protocol=across, count=1000):
+        assert not sentences(episode.support.sample_ids) & sentences(episode.query.sample_ids)
+    divided = corpus.split("sample", train=0.8, test=0.2, merge=True)
+    train, test = (sentences(divided.sample_ids(split)) for split in divided.splits)
+    assert (len(train & test), round(len(test) / 1004, 2)) == (0, 0.2)
+
+
+def test_check_finds_the_test_rows_of_banking77_that_bert_has_seen(real_data):
+    bert = tokenizer("google-bert/bert-base-uncased")
+    corpus = episodic.load(real_data / "banking77", bert)
+    train, test = (
+        {*map(tuple, bert(corpus.texts(corpus.sample_ids(split))).input_ids)}
+        for split in ("train", "test")
+    )
+    found = {finding.check: finding.count for finding in episodic.check(corpus).findings}
+    assert found["same-input-in-two-splits"] == len(train & test) == 10

@@ -2,13 +2,15 @@
 
 import math
 
+import datasets
 import numpy as np
 import pytest
 import torch
 from torch.nn.functional import one_hot
 
+import episodic
 from episodic import DataError, Episodes, Loader
-from tests.helpers import load, rows
+from tests.helpers import load, rows, whole
 
 NAMES = ["c2", "c0", "c3", "c1"]  # The teacher's column order.
 SHAPE = {"ways": 3, "shots": 1, "queries": 2}
@@ -163,3 +165,36 @@ def test_a_column_for_each_class_is_not_passed_over():
     with pytest.raises(DataError, match="'logit_x', 'logit_y' look like a teacher's"):
         load(samples)
     assert len(load(samples, columns={"teacher_encoding": None})) == 1
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_class_label_says_which_column_a_number_is(tmp_path, as_file):
+    names = sorted(map(str, range(12)))  # As class_encode_column sorts them: 0, 1, 10, 11, 2...
+    table = {"text": names, "label": range(12), "logits": (5 * np.eye(12) - 1).tolist()}
+    data = datasets.Dataset.from_dict({name: list(values) for name, values in table.items()})
+    data = data.cast_column("label", datasets.ClassLabel(names=names))
+    if as_file:
+        data.to_parquet(tmp_path / "taught.parquet")
+    query = Episodes(
+        load(tmp_path / "taught.parquet" if as_file else data), ways=12, shots=0, queries=1
+    )[0].query
+    assert query.teacher_logits.argmax(1).tolist() == query.labels.tolist()
+
+
+def test_a_one_hot_split_of_a_taught_task_is_gold_live_and_frozen(tmp_path):
+    vectors = {"train": {"c0": [3.0, -1], "c1": [-2, 2.0]}, "test": {"c0": [1, 0], "c1": [0, 1]}}
+    samples = [
+        {**row, "teacher_encoding": vectors[split][row["label"]]}
+        for split in vectors
+        for row in rows([3, 3], split=split)
+    ]
+    corpus = load(samples, teacher_classes={"": ["c0", "c1"]})
+    for split in vectors:
+        live = Episodes(corpus, split, ways=2, shots=1, queries=1, count=1, shuffle_labels=False)
+        episodic.freeze(live, tmp_path / split)
+        assert episodic.open_frozen(tmp_path / split, corpus)[0] == live[0]
+        assert live[0].is_gold == (split == "test")
+        expected = torch.tensor([*vectors[split].values()]).float()
+        expected = expected if split == "test" else expected.softmax(1)
+        torch.testing.assert_close(live[0].support.targets(), expected)
+        torch.testing.assert_close(whole(corpus, split).targets()[::3], expected)

@@ -13,7 +13,7 @@ from episodic.errors import EpisodicError, share, whole_number
 from episodic.rng import Ints, Words
 from episodic.sequences.time_axis import input_name, stretch
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 ZEROED, SUBSTITUTED = 0.8, 0.1
 
@@ -37,7 +37,7 @@ def _first_few(streams: Words, places: Ints, counts: Ints) -> tuple[Ints, Ints]:
 
 
 @dataclass(frozen=True)
-class MaskedFrames:
+class MaskedFrames(BuiltInTransform):
     """Masked acoustic modelling, as in Mockingjay.
 
     Frames are stacked into steps, and spans of steps are chosen. For each utterance they are all
@@ -65,7 +65,7 @@ class MaskedFrames:
     def widths(self, widths: Ints) -> Ints:
         return np.maximum(widths // self.stack, 1)
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         frames = batch.inputs.get("input_features")
         if frames is None or MASK not in batch.inputs or (self.share and key.is_episode):
             raise EpisodicError(f"MaskedFrames needs plain batches of features, not {batch!r}.")
@@ -140,7 +140,7 @@ def _positions(width: int, steps: int) -> Array:
 
 
 @dataclass(frozen=True)
-class DropSteps:
+class DropSteps(BuiltInTransform):
     """Zero a `percent` of each sample's steps, always the same ones, and add a channel that is 1
     where a step is observed."""
 
@@ -150,7 +150,7 @@ class DropSteps:
     def __post_init__(self) -> None:
         share("percent / 100", self.percent / 100)
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         values, lengths = batch.inputs[name := input_name(batch)], batch.lengths.cpu().numpy()
         if not values.is_floating_point():
             raise EpisodicError("DropSteps needs real-valued steps, not tokens or levels.")

@@ -11,13 +11,13 @@ from episodic.audio.spectra import Spectral
 from episodic.columns import MASK, Array
 from episodic.errors import EpisodicError, share
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 VOCODER_SECONDS = 0.032
 
 
 @dataclass(frozen=True)
-class Perturb:
+class Perturb(BuiltInTransform):
     """Change the gain of waveforms, and each with `probability` their speed, tempo and pitch.
 
     It works clip by clip on the CPU. Evaluation gets the clips, or their features, unchanged.
@@ -47,7 +47,7 @@ class Perturb:
         if min(*self.length, *self.tempo) <= 0:
             raise EpisodicError("length and tempo must be above 0.")
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         store, waves = batch.about.home.store, batch.inputs.get("input_values")
         rate = store and store.index["notes"].get("sample_rate")
         if not rate or waves is None or waves.dim() != 2 or batch.about.per_step:

@@ -20,7 +20,7 @@ from episodic.store.format import offsets_name
 from episodic.store.in_memory import Table
 from episodic.tensors.gather import Block
 from episodic.tensors.samples import Home, Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 
 class Pieces(Items):
@@ -61,6 +61,14 @@ class Pieces(Items):
     def __reduce__(self) -> tuple[Any, ...]:
         return _pieces, (self._whole.corpus, self.split, self._length, self._remainder)
 
+    @property
+    def is_training(self) -> bool | None:
+        return self._whole.is_training
+
+    @property
+    def targets_digest(self) -> str:
+        return self._whole.targets_digest
+
     @cached_property
     def fingerprint(self) -> str:
         return rng.digest("pieces", self._whole.fingerprint, self._length, self._remainder)
@@ -78,7 +86,7 @@ def _pieces(corpus: Corpus, split: str, length: int, remainder: bool) -> Pieces:
 
 
 @dataclass(frozen=True)
-class NextLevel:
+class NextLevel(BuiltInTransform):
     """Make levels the targets, and delay them by a step behind silence as the inputs.
 
     Batches are padded to the next power of two, but no further than a whole piece.
@@ -111,7 +119,7 @@ class NextLevel:
         rounded = 2 ** np.ceil(np.log2(needed)).astype(np.int64)
         return np.maximum(np.minimum(rounded, (self.length or 2**40) + self.silence), needed)
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         store, own = batch.about.home.store, [self.quantized.bits, self.quantized.law]
         if store and (stored := store.index["notes"].get("quantized")) != own:
             raise EpisodicError(f"NextLevel has the bits and law {own}, and the corpus {stored}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from episodic.errors import DataError, EpisodicError, listed, unknown
-from episodic.store.build import SKIP_REMEDY
+from episodic.store.problems import SKIP_REMEDY
 
 Make = TypeVar("Make", bound=Callable[..., Any])
 

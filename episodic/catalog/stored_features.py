@@ -15,6 +15,7 @@ from episodic.columns import LABELS
 from episodic.errors import DataError, EpisodicError, one_of, share, whole_number
 from episodic.readers.file_tables import manifest_entries
 from episodic.readers.manifests import Entry, Manifest
+from episodic.readers.media import SPEAKER
 from episodic.sequences import Arrays, Resolution, SequenceData, Truncate
 from episodic.store.corpus import Corpus
 from episodic.store.loading import load
@@ -170,7 +171,8 @@ def sentiment(
             fits = min_frames <= length < (max_frames or math.inf)
             if fits and abs(score) >= min_score and not (drop_zeros and score == 0):
                 split = notes.get("split", name) if division == "supplied" else None
-                group = notes.get("group") or path.stem.rpartition("_")[0] or path.stem
+                group = notes.get("group", notes.get(SPEAKER))
+                group = group or path.stem.rpartition("_")[0] or path.stem
                 entries.append((path, {"split": split, "group": group, **_sentiment(score, mode)}))
     classes = {"seven": 7, "binary": 2, "regression": 0}[mode]
     corpus = load(

@@ -9,6 +9,7 @@ from episodic import rng
 from episodic.checking.findings import Finding, described, first_few, sets_that_differ
 from episodic.columns import Array
 from episodic.errors import counted
+from episodic.store.links import linked_groups, translation_links
 from episodic.store.parts import hashes
 from episodic.store.selecting import field_of
 from episodic.store.view import View
@@ -47,6 +48,27 @@ def overlaps(view: View) -> Iterator[Finding]:
         "texts-in-two-classes", "error", label >= 0, in_task, label,
         "The same sample has more than one label in a task. Episodes use only one of them.",
     )  # fmt: skip
+    served = [c.name for c in store.columns if c.served_as and not c.is_extra]
+    # Of samples that are equal, which the checks above report, one stands for all.
+    is_first = np.zeros(len(rows), bool)
+    is_first[np.unique(identity, return_index=True)[1]] = bool(served)
+    encoded = store.hashes(served, rows)
+    yield from finding(
+        "same-input-in-two-splits", "error", is_first, encoded, split,
+        "Samples in different splits differ only in what the encoder drops, such as case or "
+        "spacing, so a score on one can come from the other.",
+    )  # fmt: skip
+    yield from finding(
+        "same-input-in-two-classes", "error", is_first & (label >= 0), rng.words(encoded, task),
+        label, "Samples that the encoder makes equal have different labels in a task.",
+    )  # fmt: skip
+    unit = linked_groups(view, rows, translations=True)
+    yield from finding(
+        "same-input-twice", "warning", is_first & (label >= 0),
+        rng.words(rng.words(encoded, split), label), unit,
+        "Samples of a class differ only in what the encoder drops, so one can be in the support "
+        "and the other among the queries. Keep one, or give them one group.",
+    )  # fmt: skip
     yield from finding(
         "copies-that-differ", "warning", everything,
         rng.words(rng.words(in_task, split), label), rng.words(vector, group),
@@ -57,11 +79,15 @@ def overlaps(view: View) -> Iterator[Finding]:
         'A group is in more than one split. split(by="group") keeps groups whole.',
     )  # fmt: skip
 
-    # A sample without a group is a group of its own.
-    unit = np.where(group != 0, group, identity)
+    translations = translation_links(view, rows)
+    yield from finding(
+        "translations-in-two-splits", "warning", translations != 0, translations, split,
+        "Samples share an id across languages and splits. If they are translations, a score on "
+        'one can come from the other; split(by="sample") keeps them together.',
+    )  # fmt: skip
     yield from finding(
         "repeated-ids", "warning", given_id != 0, rng.words(given_id, split), unit,
-        "Different samples share an id but no group. If they are translations or variants, name "
+        "Different samples of one language share an id but no group. If they are variants, name "
         "the id's column with columns={'group': ...}, to keep them on one side of an episode.",
     )  # fmt: skip
     is_pair, premise = store.lengths("text_pair", rows) > 0, np.zeros(len(rows), np.uint64)

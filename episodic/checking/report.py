@@ -9,6 +9,7 @@ import numpy as np
 from episodic.checking.findings import Finding, first_few
 from episodic.checking.overlaps import overlaps
 from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
+from episodic.checking.spellings import similar_names
 from episodic.errors import SamplingError, counted
 from episodic.plans.table import make_table
 from episodic.protocols import Ranges
@@ -59,7 +60,7 @@ def check(
         return CheckReport([Finding("damaged-store", "error", len(altered), message, altered)], {})
     rates = unknown_rates(view)
     findings = [*_left_out(corpus), *overlaps(view), *truncation(view), *unknown_tokens(rates)]
-    findings += teachers(view)
+    findings += [*similar_names(view), *teachers(view)]
     if (ways, shots, queries) != (None, None, None):
         shots, queries = (1 if count is None else count for count in (shots, queries))
         findings += _too_small(view, Ranges(ways=ways or "all", shots=shots, queries=queries))

@@ -40,6 +40,8 @@ def demo(data: Path | None, tokenizer: str | None, out: Path | None, seed: int) 
 
     from episodic.atomic import is_vacant, replacing
 
+    if data and out:
+        raise EpisodicError("--out keeps the demo's own corpus. Leave it out with --data.")
     if out and not is_vacant(out.resolve()):
         raise EpisodicError(f"{str(out)!r} is not empty. Give --out a new folder.")
     with TemporaryDirectory(prefix="episodic-demo-") as scratch:

@@ -1,6 +1,6 @@
 """What the transforms of images share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +13,13 @@ from episodic.encoders.pixels import PIXELS
 from episodic.errors import EpisodicError
 from episodic.rng import Ints
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 
-class ImageTransform(ABC):
+class ImageTransform(BuiltInTransform):
     """A transform of `pixel_values` alone. It never changes the tensor that it is given."""
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         return batch.with_inputs(pixel_values=self.apply(pixels_of(batch, self), key))
 
     @abstractmethod

@@ -34,10 +34,11 @@ class Resize(ImageTransform):
         if self.shorter and len({*height_and_width(self.size)}) > 1:
             raise EpisodicError(f"With shorter=True, size is one side, not {self.size!r}.")
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         if self.shorter:
-            refuse_stretched(batch.about.home.store)
-        return super().__call__(batch, key)
+            for store in batch.about.home.mixed or [batch.about.home.store]:
+                refuse_stretched(store)
+        return super().transform(batch, key)
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         size, old = height_and_width(self.size), pixels.shape[2:]

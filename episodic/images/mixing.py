@@ -11,11 +11,11 @@ from episodic.columns import Array
 from episodic.errors import EpisodicError, share
 from episodic.images.base import beside, boxes, per_image, pixels_of
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 
 @dataclass(frozen=True)
-class Mixup:
+class Mixup(BuiltInTransform):
     """Apply mixup or cutmix to each batch, and turn its labels into `[n, classes]` probabilities.
 
     Evaluation keeps its images and its integer labels.
@@ -45,7 +45,7 @@ class Mixup:
     def weights(self, uniform: Array, alpha: float) -> Array:
         return betaincinv(alpha, alpha, uniform) if self.beta else uniform ** (1 / alpha) / 2
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         pixels, uniform = pixels_of(batch, self), key.uniform("weight")
         if key.is_episode:
             raise EpisodicError("Mixup is for Batches: an episode needs one class for each sample.")

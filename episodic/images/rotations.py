@@ -51,14 +51,17 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
     def build(folder: Path, _: Store | None) -> None:
         write_parts(
             folder,
-            store,
+            view,
             turned(),
             tasks,
             origins=[str(store.path)],
             notes={"split_before": "with_rotations"},
         )
 
-    shelf = rng.digest(FORMAT_VERSION, store.checksum, corpus.fingerprint, view.split_of_row)
+    purposes = [view.trains_on(split) for split in view.splits]
+    shelf = rng.digest(
+        FORMAT_VERSION, store.checksum, corpus.fingerprint, view.split_of_row, purposes
+    )
     path = cache_folder(cache_dir) / shelf / "rotations"
     return Corpus(open_or_build(Store, path, build, rebuild=False))
 

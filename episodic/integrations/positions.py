@@ -27,7 +27,7 @@ def loaders_in(collection: Any) -> list["Loader"]:
 
 
 def is_endless(loader: "Loader") -> bool:
-    return loader.steps is None and loader.source.count is None
+    return loader.steps is None and loader.source.count_of(0) is None
 
 
 def is_loader_state(state: Any) -> bool:
@@ -73,6 +73,7 @@ class Positions:
             if saved := self._states.get(key):
                 end = saved["consumed" if end_pass else "end"]
                 place = {"epoch": saved["epoch"], "consumed": saved["consumed"], "end": end}
+                place["order"] = None if end_pass else saved.get("order")
                 loader.load_state_dict({**loader.state_dict(), **place, "same_pass": same_pass})
 
 

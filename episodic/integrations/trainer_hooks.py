@@ -13,6 +13,7 @@ from typing import Any
 from torch.utils._pytree import tree_leaves
 
 from episodic.errors import EpisodicError
+from episodic.integrations.epoch_length import EpochLength
 from episodic.integrations.positions import (
     Positions,
     State,
@@ -37,6 +38,8 @@ class TrainerHooks:
         # Lightning's count of the batches of the epoch, in the checkpoint being resumed.
         self._saved_batches: dict[str, int] | None = None
         self._is_epoch_placed = False
+        self._was_last_batch = False
+        self._epoch_length = EpochLength()
         self._skipped_validations = 0
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
@@ -76,6 +79,7 @@ class TrainerHooks:
         self._skipped_validations = saved.get("skipped_validations", 0)
         progress = _batch_progress(checkpoint)
         self._saved_batches = batches = progress["current"]
+        self._was_last_batch = progress["is_last_batch"]
         if progress["is_last_batch"] and _is_at_batch_end(batches):
             # Lightning moves on to the next epoch, but resets this count only if it has reached
             # the length that it measures now. After a shorter pass, that epoch would be lost.
@@ -90,7 +94,15 @@ class TrainerHooks:
         if reloads:
             # No hook may come between a reload that is due and the first batch, so do it now.
             trainer.fit_loop.setup_data()
-        has_all_batches = batches["processed"] >= trainer.num_training_batches
+        loaders = loaders_in(trainer.train_dataloader)
+        self._epoch_length.note(trainer)
+        saved = Positions(self._training.states())
+        self._training.hand_to(loaders, end_pass=False)
+        if loaders and not self._was_last_batch:
+            self._epoch_length.update(trainer)
+        has_all_batches = (
+            self._was_last_batch or batches["processed"] >= trainer.num_training_batches
+        )
         starts_epoch = (
             not trainer.fit_loop.restarting
             or batches["processed"] == 0
@@ -98,7 +110,7 @@ class TrainerHooks:
         )
         is_epoch_over = starts_epoch or has_all_batches
         if not (reloads and is_epoch_over):  # A reload may well bring other sources.
-            self._training.check(loaders_in(trainer.train_dataloader))
+            saved.check(loaders)
         self._place_training(trainer, end_pass=is_epoch_over, same_pass=not starts_epoch)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
@@ -137,7 +149,10 @@ class TrainerHooks:
         loaders = loaders_in(trainer.train_dataloader)
         if loaders:
             _require_length("train", trainer.num_training_batches)
+        self._epoch_length.note(trainer)
         self._training.hand_to(loaders, end_pass=end_pass, same_pass=same_pass)
+        if not same_pass:
+            self._epoch_length.update(trainer)
         self._before_batch, self._is_epoch_placed = self._training.states(), True
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -144,6 +145,8 @@ class FewShotDataset:
         names = {name: name for tasks in self.task_set_sizes.values() for name in tasks}
         path = self.corpus.path.parent / f"task-names-{digest(list(map(str, names)))}.json"
         if not path.exists():
+            if not os.access(path.parent, os.W_OK):  # Another user built the store.
+                path = Path(mkdtemp(prefix="episodic-"), path.name)
             write_whole(path, [json.dumps(names).encode()])
         return str(path)
 

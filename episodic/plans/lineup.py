@@ -5,13 +5,15 @@ from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from episodic.columns import Array
 from episodic.errors import SamplingError, listed, unknown
 from episodic.plans.draws import Slots
 from episodic.protocols import Pairing
-from episodic.rng import Ints
+from episodic.rng import Ints, Words
 from episodic.store.format import Store
+from episodic.store.links import linked_groups, own_groups
 from episodic.store.view import View
 
 
@@ -27,6 +29,8 @@ class Lineup(NamedTuple):
         task_names: Names for messages.
         support_classes: If places are paired, each class's number on the support side. Rows that
             may be queries then serve only as queries.
+        groups: Each row's group, if any row is tied to another.
+        links: If copies or translations tie rows that no group does, a digest of those ties.
     """
 
     rows: Ints
@@ -36,6 +40,8 @@ class Lineup(NamedTuple):
     task_of: Ints
     task_names: list[str]
     support_classes: Ints | None = None
+    groups: Words | None = None
+    links: str | None = None
 
     @property
     def is_paired(self) -> bool:
@@ -52,6 +58,21 @@ class Lineup(NamedTuple):
 
 
 def line_up(view: View, split: str, pairing: Pairing | None) -> Lineup:
+    store, lineup = view.store, _classes_in_line(view, split, pairing)
+    across_languages = bool(pairing and pairing.across_languages)
+    if not (store.has_copies or across_languages):
+        has_groups = "group" not in store.constant
+        return lineup._replace(groups=own_groups(view, lineup.rows) if has_groups else None)
+    query_split = view.split_named((pairing and pairing.query_split) or split)
+    rows = np.union1d(view.rows(split), view.rows(query_split))
+    linked = linked_groups(view, rows, translations=across_languages)
+    groups = linked[rows.searchsorted(lineup.rows)]
+    if (groups != own_groups(view, lineup.rows)).any():
+        return lineup._replace(groups=groups, links=xxh3_128_hexdigest(groups.astype("<u8").data))
+    return lineup._replace(groups=None if "group" in store.constant else groups)
+
+
+def _classes_in_line(view: View, split: str, pairing: Pairing | None) -> Lineup:
     store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
     if not len(rows):
         raise SamplingError(
@@ -75,7 +96,14 @@ def line_up(view: View, split: str, pairing: Pairing | None) -> Lineup:
     identities, names, pieces, described = store.arrays["identity"], [], [], []
     for source, target in _pairs(store, list(supports), list(queries), pairing):
         asked = identities[np.concatenate([own for _, own in queries[target].values()])]
-        for label, (number, own) in queries[target].items():
+        wanted = queries[target]
+        if not pairing.across_languages:  # A class without queries is too small, not absent.
+            wanted = wanted | {
+                label: (number, own[:0])
+                for label, (number, own) in supports[source].items()
+                if label not in wanted
+            }
+        for label, (number, own) in wanted.items():
             other, offered = supports[source].get(label, (number, own[:0]))
             # A text that is on both sides stays a query, so that the queries stay whole.
             offered = offered[~np.isin(identities[offered], asked)]

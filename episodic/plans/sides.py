@@ -9,7 +9,6 @@ from episodic import rng
 from episodic.columns import Array
 from episodic.plans.lineup import Lineup
 from episodic.rng import Ints, Words
-from episodic.store.format import Store
 
 # The best division is a hard problem, so a few starts are tried and mended.
 STARTS = 8
@@ -29,15 +28,13 @@ class Groups(NamedTuple):
     in_task: Ints
 
 
-def find_groups(store: Store, lineup: Lineup, needs: Ints, pools: float | None) -> Groups | None:
+def find_groups(lineup: Lineup, needs: Ints, pools: float | None) -> Groups | None:
     """Return the groups, or None if none has two rows in one task.
 
     `needs` is `[2, classes]`: the queries and shots that each class should be able to give.
     """
-    if "group" in store.index["constant"]:
+    if (of_row := lineup.groups) is None:
         return None
-    named = store.arrays["group"][lineup.rows]
-    of_row = np.where(named != 0, named, store.arrays["identity"][lineup.rows])
     sizes = np.bincount(lineup.task_of, lineup.sizes, len(lineup.task_names)).astype(int)
     stretches = [slice(*bounds) for bounds in pairwise([0, *sizes.cumsum().tolist()])]
     per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])

@@ -48,6 +48,7 @@ class Table:
         support_classes: The class of its support, if that can be of another task.
         pooled: Whether the two stretches are apart.
         groups: Set if each episode must keep groups to one side itself.
+        links: A digest of what copies and translations add to the groups, if anything.
         skipped: What was too small.
     """
 
@@ -62,6 +63,7 @@ class Table:
     support_classes: Ints | None
     pooled: bool
     groups: Groups | None
+    links: str | None
     skipped: list[Skipped]
 
 
@@ -94,7 +96,7 @@ def make_table(
     while True:
         of_class = needs[task_of][:, [2, 1]].T
         of_class[:, is_outside] = [[outsiders.queries], [0]]
-        room = _room(store, lineup, of_class, pools)
+        room = _room(lineup, of_class, pools)
         short = kept & (room.has < room.needs).any(0)
         small += [_too_small(store, lineup, room, at, pools) for at in short.nonzero()[0].tolist()]
         kept &= ~short
@@ -132,6 +134,7 @@ def make_table(
         groups=None
         if pools or not room.groups
         else room.groups._replace(in_task=room.groups.in_task[chosen]),
+        links=lineup.links if room.groups else None,
         skipped=narrow + small,
     )
 
@@ -161,9 +164,9 @@ def _needs(protocol: Protocol, classes: Ints) -> Ints:
     return np.array([protocol.needs(max(count, 1)) for count in distinct.tolist()])[places]
 
 
-def _room(store: Store, lineup: Lineup, needs: Ints, pools: float | None) -> _Room:
+def _room(lineup: Lineup, needs: Ints, pools: float | None) -> _Room:
     sizes, for_queries = lineup.sizes, lineup.for_queries
-    if groups := find_groups(store, lineup, needs, pools):
+    if groups := find_groups(lineup, needs, pools):
         sides = lineup.may_serve() & [~groups.in_support, groups.in_support]
         has = [np.bincount(lineup.class_of_row()[side], minlength=len(sizes)) for side in sides]
     elif pools:
@@ -183,7 +186,8 @@ def _too_small(store: Store, lineup: Lineup, room: _Room, at: int, pools: float 
         f"({shots} for support and {queries} for queries)"
     )
     if room.groups or pools or lineup.is_paired:
-        how = "its groups give" if room.groups else "its pools hold" if pools else "it has"
+        tied = "its groups, copies and translations give" if lineup.links else "its groups give"
+        how = tied if room.groups else "its pools hold" if pools else "it has"
         reason += f"; {how} {has[SUPPORT]} for support and {has[QUERY]} for queries"
     return Skipped(
         lineup.task_names[lineup.task_of[at]], store.class_names[lineup.classes[at]], reason

@@ -57,7 +57,7 @@ class OpenSet(Protocol):
 class CrossLingual(Ranges):
     """Support in one language and queries in another, for the same teacher and classes.
 
-    With parallel data, give translations a `group`: it then stays on one side.
+    Translations stay on one side if they share an `id` or a `group`.
 
     Attributes:
         support_language: One language or several. The default is any.

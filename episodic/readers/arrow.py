@@ -50,6 +50,15 @@ def with_class_names(row: dict[str, Any], names: ClassNames) -> dict[str, Any]:
     return row
 
 
+def class_names_in(path: str) -> ClassNames:
+    """Return the `ClassLabel` names of a Parquet file, or none if it cannot be read."""
+    import pyarrow.parquet
+
+    with suppress(pyarrow.ArrowException, OSError, ValueError), open(path, "rb") as stream:
+        return _class_names(pyarrow.parquet.read_schema(stream))
+    return {}
+
+
 def _class_names(schema: Any) -> ClassNames:
     """Return the `ClassLabel` names that `datasets` leaves in a file's metadata."""
     with suppress(LookupError, TypeError, AttributeError, orjson.JSONDecodeError):

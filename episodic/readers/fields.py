@@ -79,6 +79,7 @@ def find_keys(
     named = {field: str(column) for field, column in chosen.items() if column is not None}
     taken = {folded(column) for field, column in named.items() if field != "group"}
     found: dict[str, str | None] = {}
+    in_path = {*settled, *implied}
     for field, usual in USUAL_NAMES.items():
         wanted = named.get(field)
         candidates: list[str]
@@ -94,7 +95,9 @@ def find_keys(
             candidates = [c for c in present if folded(c) in usual and folded(c) not in taken]
         if field == "teacher_encoding":
             candidates = [c for c in candidates if folded(c).startswith("teacher")] or candidates
-        if len(candidates) > 1 and field != "id":  # Ids only feed a check, so any will do.
+        # Ids link translations and copies. Without those, any of them will do.
+        has_links = found.get("language") or found.get("augmented") or "language" in in_path
+        if len(candidates) > 1 and (field != "id" or has_links):
             raise DataError(
                 f"its {field} could be any of the columns {listed(candidates)}; "
                 f"choose one, as in columns={{{field!r}: {candidates[0]!r}}}"

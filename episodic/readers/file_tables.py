@@ -14,6 +14,7 @@ from episodic.readers.formats import READERS, kind_of
 from episodic.readers.layout import Layout
 from episodic.readers.listing import STATUS, status_at
 from episodic.readers.manifests import Entry
+from episodic.readers.media import SPEAKER
 from episodic.readers.tables import Unreadable
 
 ENDINGS = (".csv", ".tsv")
@@ -73,6 +74,8 @@ def fields_of_columns(table: str, names: list[str], columns: Chosen) -> list[str
         if column is not None and folded(str(column)) not in map(folded, names):
             raise DataError(f"There is no column {column!r} in {table}, only {listed(names)}.")
         meanings |= {} if column is None else {folded(str(column)): field}
+    if columns.get("label") is not None:  # A column that is the class cannot also be the group.
+        meanings[folded(str(columns["label"]))] = "label"
     fields = [meanings.get(folded(name)) for name in names]
     if twice := [n for n, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
         field = meanings[folded(twice[0])]
@@ -84,7 +87,10 @@ def fields_of_columns(table: str, names: list[str], columns: Chosen) -> list[str
             f"There is no label among the columns {listed(names)} of {table}. Name the right one "
             "with columns={'label': ...}, or pass columns={'label': None} for unlabelled data."
         )
-    return fields
+    if "group" in columns:
+        return fields
+    pairs = zip(names, fields, strict=True)
+    return [SPEAKER if f == "group" and folded(n).startswith(SPEAKER) else f for n, f in pairs]
 
 
 def _entries(

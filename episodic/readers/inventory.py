@@ -3,11 +3,13 @@
 import os
 import time
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate, chain
 
 import numpy as np
 import xxhash
 
+from episodic.readers.arrow import class_names_in
 from episodic.readers.files import File
 from episodic.readers.memory import IN_MEMORY
 from episodic.readers.records import place
@@ -45,6 +47,14 @@ class Inventory:
             prefix = "/".join((*folder.parts, ""))
             paths += [_passed(n) if root.in_memory else prefix + n for n in folder.files]
         return paths
+
+    def class_orders(self) -> list[Sequence[str]]:
+        """Return the names of every `ClassLabel` column, in the order of their numbers."""
+        orders = [order for root, _ in self._folders for order in root.class_orders]
+        for number, name in enumerate(self._names):
+            if name.lower().endswith(".parquet"):
+                orders += class_names_in(self[number].path).values()
+        return orders
 
     def stamps(self) -> Words:
         """Return a number per file that is the same only while the file gives the same records."""

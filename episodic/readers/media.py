@@ -15,6 +15,8 @@ from episodic.errors import DataError
 Notes = Mapping[str, Any]
 # Notes that ask for a conversion: of a clip, unless the encoder says, and of an image, by Pillow.
 ASKED_RATE, ASKED_MODE = "sampling_rate", "mode"
+# A note that gives the group, except in a corpus whose classes are its speakers.
+SPEAKER = "speaker"
 
 
 class Media(NamedTuple):

@@ -12,7 +12,7 @@ import orjson
 import xxhash
 
 from episodic.errors import DataError, listed
-from episodic.readers.arrow import BATCH_ROWS, with_class_names
+from episodic.readers.arrow import BATCH_ROWS, ClassNames, with_class_names
 from episodic.readers.media import ASKED_MODE, ASKED_RATE, Notes
 
 IN_MEMORY = "the samples passed in"
@@ -49,9 +49,16 @@ def as_rows(samples: Any) -> Any:
     return samples
 
 
+def class_names_of(samples: Any) -> ClassNames:
+    """Return the names of each `ClassLabel` column, if `samples` is a `datasets` object."""
+    features = getattr(samples, "features", None)
+    if not isinstance(features, Mapping):
+        return {}
+    return {column: kind.names for column, kind in features.items() if hasattr(kind, "int2str")}
+
+
 def _dataset_rows(dataset: Any) -> Iterator[dict[str, Any]]:
-    features = dataset.features or {}
-    names = {column: kind.names for column, kind in features.items() if hasattr(kind, "int2str")}
+    features, names = dataset.features or {}, class_names_of(dataset)
     if getattr(dataset, "format", {}).get("type") == "custom":  # with_transform
         yield from (with_class_names(row, names) for row in dataset)
         return

@@ -17,7 +17,7 @@ from episodic.readers.archives import list_archive
 from episodic.readers.fields import MEDIA_COLUMNS, Chosen, folded
 from episodic.readers.file_tables import FIELDS, fields_of_columns
 from episodic.readers.listing import Folder
-from episodic.readers.media import Notes
+from episodic.readers.media import SPEAKER, Notes
 from episodic.readers.media_objects import file_content, kind_held
 from episodic.readers.memory import IN_MEMORY, Declared, plain
 
@@ -25,7 +25,7 @@ PEEKED_ROWS = 32
 
 # The decoders go by content, so any ending of the kind serves.
 _ENDINGS = {"images": "png", "audio": "wav"}
-_NOTED = ("label", "group", "text", "split", "language")
+_NOTED = ("label", "group", SPEAKER, "text", "split", "language")
 
 
 class MediaColumn(NamedTuple):

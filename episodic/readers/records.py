@@ -12,10 +12,17 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.names import UNSPLIT, name_of, natural_order, split_in, split_name
+from episodic.names import (
+    UNSPLIT,
+    is_training_split,
+    name_of,
+    named_for_training,
+    natural_order,
+    split_name,
+)
 from episodic.readers.fields import NATIVE_TEXT, Chosen, Keys, find_keys
 from episodic.readers.layout import PathFields
-from episodic.readers.media import Media
+from episodic.readers.media import SPEAKER, Media
 
 MAX_SAMPLE_BYTES = 8 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sample; split it up"
@@ -127,7 +134,7 @@ class Records:
             split = _agreed_split(split, path_fields.given_split)
             cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
             self.cells.append(Cell(split, teacher, language, name, form))
-        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
+        if augmented and not is_training_split(self.cells[cell].split):
             return
         identity, given_id = xxh3_64_intdigest(content), get(keys.id)
         given_id = "" if given_id is None else str(given_id)
@@ -153,11 +160,9 @@ class Records:
             cell = self._cell_numbers[path_fields, names] = len(self.cells)
             self.cells.append(Cell(split, teacher, language, label, 0))
         augmented = bool(said.get("augmented"))
-        if augmented and self.cells[cell].split not in ("train", UNSPLIT):
+        if augmented and not is_training_split(self.cells[cell].split):
             return
-        # Where the speaker is the class, one speaker has to be on both sides of an episode.
-        group = _name("group", said.get("group")) or ""
-        group = "" if group == self.cells[cell].label else group
+        group = _name("group", said.get("group", said.get(SPEAKER))) or ""
         text, identity = said.get("text", ""), media.identity()
         self.items.append(
             (text, None, identity, cell, group, "", b"", augmented, file, line, media)
@@ -165,9 +170,10 @@ class Records:
         self.media_bytes += media.values.nbytes
 
     def training(self) -> "Records":
-        """Return the records of the split `train`, or of those named like it."""
+        """Return the records of the splits that are named for training."""
         cell = FIELDS.index("cell")
-        items = [item for item in self.items if split_in(self.cells[item[cell]].split) == "train"]
+        is_wanted = [named_for_training(own.split) for own in self.cells]
+        items = [item for item in self.items if is_wanted[item[cell]]]
         return replace(self, items=items)
 
 

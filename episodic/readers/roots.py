@@ -1,8 +1,8 @@
 """Resolve the data given to `load` into roots: paths or collections, each with its files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import xxhash
 
 from episodic.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
-from episodic.names import split_name
+from episodic.names import is_held_out_path, split_name
 from episodic.readers.archives import is_archive, list_archive, refuse_unread_archives
 from episodic.readers.fields import MEDIA_COLUMNS, USUAL_NAMES, folded
 from episodic.readers.files import ReadOptions
@@ -20,9 +20,10 @@ from episodic.readers.image_tables import with_idx_labels
 from episodic.readers.layout import Layout, compiled
 from episodic.readers.listing import Folder, list_folders
 from episodic.readers.manifests import Manifest, listed_folders
-from episodic.readers.memory import as_rows, spool
+from episodic.readers.memory import as_rows, class_names_of, spool
 from episodic.readers.memory_media import peeked, spool_media
 from episodic.readers.side_files import listed_entries, refuse_unread_lists
+from episodic.readers.speakers import labels_are_speakers, without_speakers
 from episodic.readers.speech_corpora import described
 
 Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
@@ -36,6 +37,7 @@ class Root:
     Attributes:
         origin: What identifies it from one load to the next: its path, or its content's digest.
         in_memory: Whether its file is only a temporary copy of Python objects.
+        class_orders: The names of each `ClassLabel` column of samples in memory.
     """
 
     origin: str
@@ -43,10 +45,16 @@ class Root:
     folders: list[Folder]
     layout: Layout
     variant: str = ""
+    class_orders: tuple[Sequence[str], ...] = ()
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether its path says that its samples are for evaluation."""
+        return not self.in_memory and is_held_out_path(Path(self.origin).name)
 
     def digest(self) -> str:
         if self.in_memory:
-            return self.origin
+            return f"{self.origin} {self.class_orders!a}"
         digest = xxhash.xxh3_128()
         for folder in self.folders:
             digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
@@ -87,6 +95,9 @@ def take_stock(data: Data, options: ReadOptions, kind: str | None, scratch: Path
         raise DataError("The data holds no samples: the mapping has no splits.")
     if len(kinds := sorted({root.layout.kind for root in roots})) > 1:
         raise DataError(f"The data holds {' and '.join(kinds)}. Load each kind on its own.")
+    alike = (same for root in roots for same in labels_are_speakers(root.layout, root.folders))
+    if next(alike, False) and all(alike):
+        return [replace(root, folders=[*map(without_speakers, root.folders)]) for root in roots]
     return roots
 
 
@@ -102,6 +113,7 @@ def _is_sample(row: object) -> bool:
 def _in_memory(
     samples: Any, split: str | None, options: ReadOptions, preferred: str | None, copy: Path
 ) -> Root:
+    class_orders = tuple(class_names_of(samples).values())
     if not isinstance(samples := as_rows(samples), Iterable) or isinstance(
         samples, Mapping | bytes
     ):
@@ -116,7 +128,7 @@ def _in_memory(
             f"Each sample must be a dict, unlike {first[0]!r:.60}. Pass them as in "
             "[{'text': ..., 'label': ...}], or with 'image' or 'audio' in place of 'text'."
         )
-    with explaining_disk_errors(copy.parent):
+    with explaining_disk_errors(copy.parent, "another temporary folder with $TMPDIR"):
         if column:
             kind = column.kind
             digest, folder = spool_media(chain(first, rows), column, options.columns, copy)
@@ -124,7 +136,8 @@ def _in_memory(
         else:
             kind, digest = "text", spool(chain(first, rows), copy := copy.with_suffix(".jsonl"))
             folders = list_folders(copy)
-    return Root(digest, True, folders, Layout.of(folders, kind, None, split, alone=True))
+    layout = Layout.of(folders, kind, None, split, alone=True)
+    return Root(digest, True, folders, layout, class_orders=class_orders)
 
 
 def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:

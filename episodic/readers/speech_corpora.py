@@ -7,7 +7,7 @@ from episodic.errors import DataError
 from episodic.names import split_in
 from episodic.readers.archives import read_member
 from episodic.readers.listing import Folder
-from episodic.readers.media import Notes
+from episodic.readers.media import SPEAKER, Notes
 
 _LISTS = {"testing_list.txt": "test", "validation_list.txt": "val"}
 TIMIT_LISTS = ("filelist.phn", "filelist.core.phn")
@@ -63,7 +63,7 @@ def _librispeech(by_path: dict[str, Folder]) -> Describe:
             return {"problem": "no .trans.txt beside it has its transcript; copy that again"}
         notes = {
             "text": text,
-            "group": identifier.partition("-")[0],
+            SPEAKER: identifier.partition("-")[0],
             "tag": f"{subset}-{identifier}",
         }
         return {**notes, "subset": subset if split_in(subset) else None}
@@ -85,7 +85,7 @@ def _speech_commands(everything: list[Folder]) -> Describe:
     def describe(folder: Folder, name: str) -> Notes | None:
         word, speaker = folder.parts[0], name.partition("_nohash_")[0]
         split = splits.get(f"{word}/{name}", "train") if lists else None
-        notes = {"label": word, "group": speaker, "split": split, "tag": f"{word}/{name}"}
+        notes = {"label": word, SPEAKER: speaker, "split": split, "tag": f"{word}/{name}"}
         return None if word == "_background_noise_" else notes
 
     return describe
@@ -128,6 +128,6 @@ def _timit(by_path: dict[str, Folder]) -> Describe:
         if not rows or any(len(row) != 3 for row in rows):
             return {"problem": "it needs a .phn file with lines of start, end and phone"}
         text = " ".join(row[2] for row in rows)
-        return {"text": text, "group": path.name, "subset": split_in(top.name), "tag": relative}
+        return {"text": text, SPEAKER: path.name, "subset": split_in(top.name), "tag": relative}
 
     return describe

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from episodic.errors import EpisodicError, SamplingError, unknown
-from episodic.names import split_name
+from episodic.names import named_for_training, split_name
 from episodic.sequences.arrays import Arrays
 from episodic.sequences.steps import Resolution
 from episodic.sources.batches import Batches
@@ -67,7 +67,7 @@ class SequenceData:
         resolution: int = 1,
         **options: Any,
     ) -> BatchSource:
-        """Return a source for `Loader`. Only `train` is shuffled and augmented.
+        """Return a source for `Loader`. Only a training split is shuffled and augmented.
 
         Args:
             split: One of `splits`.
@@ -78,7 +78,7 @@ class SequenceData:
         """
         if (split := split_name(split)) not in self.splits:
             raise self.absent.get(split) or SamplingError(unknown("split", split, self.splits))
-        shuffle = split == "train" and not options.get("streams")
+        shuffle = bool(named_for_training(split)) and not options.get("streams")
         # The published way of batching gives way to another one as a whole.
         is_usual = options.get("by_length", True) and not {"max_tokens", "streams", "order"} & {
             *options

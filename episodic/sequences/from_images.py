@@ -13,11 +13,11 @@ from episodic.errors import EpisodicError
 from episodic.sequences.orders import Order, pixel_order
 from episodic.sequences.time_axis import stretch
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 
 @dataclass(frozen=True)
-class PixelSteps:
+class PixelSteps(BuiltInTransform):
     """One pixel a step: `[n, steps, channels]` values, or `[n, steps]` byte tokens.
 
     `"transpose"` gives the columns' order as further channels, beside the rows'. With no `order`,
@@ -33,7 +33,7 @@ class PixelSteps:
         if self.tokens and self.order == "transpose":
             raise EpisodicError('Tokens have no channels, so they cannot take order="transpose".')
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         pixels = batch.inputs[PIXELS]
         if self.pool > 1:
             pixels = F.avg_pool2d(pixels, self.pool)
@@ -62,7 +62,7 @@ def _bytes(values: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class NextByte:
+class NextByte(BuiltInTransform):
     """Make an image's bytes the targets, and delay them by a step as the inputs.
 
     The class moves to the extra `class_labels`.
@@ -77,7 +77,7 @@ class NextByte:
     planes: bool
     factored: bool
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         values = _bytes(batch.inputs[PIXELS]).flatten(2)
         if self.tokens:
             shown = 1 + values + 256 * torch.arange(values.shape[1], device=values.device)[:, None]

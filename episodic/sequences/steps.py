@@ -10,11 +10,11 @@ from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
 from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
 from episodic.tensors.samples import Samples
-from episodic.tensors.transforms import Key
+from episodic.tensors.transforms import BuiltInTransform, Key
 
 
 @dataclass(frozen=True)
-class Resolution:
+class Resolution(BuiltInTransform):
     """Keep steps 0, `every`, 2 `every`... of the inputs, their mask and per-step targets."""
 
     every: int
@@ -25,12 +25,12 @@ class Resolution:
     def widths(self, widths: Ints) -> Ints:
         return -(-widths // self.every)
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         return _kept(batch, range(0, width_of(batch), self.every))
 
 
 @dataclass(frozen=True)
-class Truncate:
+class Truncate(BuiltInTransform):
     """Keep the first `length` steps of the inputs, their mask and per-step targets."""
 
     length: int
@@ -41,7 +41,7 @@ class Truncate:
     def widths(self, widths: Ints) -> Ints:
         return widths.clip(max=self.length)
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         return _kept(batch, range(min(width_of(batch), self.length)))
 
 
@@ -64,7 +64,7 @@ def _kept(batch: Samples, steps: range) -> Samples:
 
 
 @dataclass(frozen=True)
-class FrameWindow:
+class FrameWindow(BuiltInTransform):
     """Give each step the `size` frames centred on it, end to end, with zeros beyond the ends."""
 
     size: int
@@ -73,7 +73,7 @@ class FrameWindow:
         if whole_number("size", self.size, least=1) % 2 == 0:
             raise EpisodicError(f"A centred window has an odd size, not {self.size}.")
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def transform(self, batch: Samples, key: Key) -> Samples:
         frames = batch.inputs[name := input_name(batch)]
         if not frames.is_floating_point():
             raise EpisodicError("FrameWindow needs real-valued frames, not tokens.")

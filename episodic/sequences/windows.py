@@ -100,6 +100,9 @@ class Windows(BatchSource):
     def count_of(self, epoch: int) -> int:
         return int(self._rounds_of(epoch).starts[-1]) * self._ranks
 
+    def order_digest(self, epoch: int) -> str | None:
+        return self.source.order_digest(epoch)
+
     def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
         raise EpisodicError("Windows cannot be cut into windows again. Make them shorter instead.")
 
@@ -160,7 +163,7 @@ class Windows(BatchSource):
             rows, widths = self.source.sizes(epoch)
             if widths is None:
                 widths = np.full_like(rows, width_of(self.source[0]))
-            spare = len(rows) % self._ranks * getattr(self.source, "drop_last", False)
+            spare = len(rows) % self._ranks * self.source.drop_last
             batches = len(rows) - spare
             rows, widths = (
                 np.pad(values[:batches], (0, -batches % self._ranks)).reshape(-1, self._ranks)

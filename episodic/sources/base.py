@@ -3,7 +3,7 @@
 import copy
 import itertools
 import operator
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_map
 
 from episodic.errors import EpisodicError
 from episodic.sources.ahead import ReadAhead
+from episodic.sources.contract import Source
 from episodic.sources.episode_blocks import EpisodeBlock, Maker
 from episodic.tensors.episodes import Episode, EpisodeBatch
 
@@ -19,7 +20,7 @@ from episodic.tensors.episodes import Episode, EpisodeBatch
 INDEX_LIMIT = 2**62
 
 
-class EpisodeSource(ABC):
+class EpisodeSource(Source[Episode | EpisodeBatch]):
     """A sequence of episodes.
 
     Attributes:
@@ -33,10 +34,8 @@ class EpisodeSource(ABC):
     usual_count: int | None = None
     interval = "t"
 
-    @property
-    @abstractmethod
-    def fingerprint(self) -> str:
-        """A digest of the samples and the settings."""
+    def count_of(self, epoch: int) -> int | None:
+        return self.count
 
     @abstractmethod
     def _episode(self, index: int) -> Episode: ...

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +20,7 @@ from episodic.sources.ahead import ReadAhead
 from episodic.sources.items import CorpusItems, Items, Prepared
 from episodic.sources.passes import BatchSource
 from episodic.store.corpus import Corpus, checked_corpus
+from episodic.store.numbering import refuse_classes_with_two_numbers
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import stable_name
 
@@ -29,6 +30,7 @@ class _Current(NamedTuple):
     plan: Epoch
     bounds: list[int]
     ahead: ReadAhead[Prepared]
+    chosen: str | None  # A digest of what `only` kept.
 
 
 class Batches(BatchSource):
@@ -58,6 +60,8 @@ class Batches(BatchSource):
         order: The sample ids to serve, in place of the whole split in file order.
         streams: Whether each row continues the same row of the batch before.
     """
+
+    in_fingerprint = ("corpus", "split", "order", "only", *(f.name for f in fields(BatchOptions)))
 
     def __init__(
         self,
@@ -131,6 +135,13 @@ class Batches(BatchSource):
         chosen = self._given, self._only and stable_name(self._only)
         return rng.digest("batches", self.items.fingerprint, self.split, options, chosen)
 
+    @cached_property
+    def settings_digest(self) -> str:
+        return rng.digest(super().settings_digest, self.items.targets_digest)
+
+    def order_digest(self, epoch: int) -> str | None:
+        return self._epoch(epoch).chosen
+
     def __repr__(self) -> str:
         size = f"{self.batch_size} rows" if self.batch_size else f"{self.options.max_tokens} tokens"
         return f"<Batches of split {self.split!r}: {self.count:,} of {size}>"
@@ -163,7 +174,7 @@ class Batches(BatchSource):
         return self._gathered(self.items.checked_ids(sample_ids), 0)
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
-        _, plan, bounds, ahead = self._epoch(epoch)
+        _, plan, bounds, ahead, _ = self._epoch(epoch)
         index = indices.start if indices else len(bounds)
         prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
         rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
@@ -203,7 +214,10 @@ class Batches(BatchSource):
                 raise SamplingError(f"Epoch {epoch} has no samples. Use fewer parts, or keep more.")
             stream = rng.key("turns", self.split, self.seed, epoch)
             plan = in_batches(self.options, ids, partial(self._lengths, epoch), stream)
-            current = self._current = _Current(epoch, plan, plan.bounds.tolist(), ReadAhead())
+            # By place, since saving a corpus gives its samples new ids.
+            chosen = rng.digest(self.items.ids.searchsorted(ids)) if self._only else None
+            current = _Current(epoch, plan, plan.bounds.tolist(), ReadAhead(), chosen)
+            self._current = current
         return current
 
     def _lengths(self, epoch: int, of: str) -> Ints:
@@ -224,7 +238,10 @@ def _items(corpus: Corpus | Items, split: str | None, task: str | None) -> Items
             raise EpisodicError(f"These samples are all of split {corpus.split!r}, and of no task.")
         return corpus
     split = checked_corpus(corpus, "Batches").view.split_named(split)
-    items = CorpusItems(corpus if task is None else corpus.select(split=split, task=task), split)
+    if task is not None:
+        return CorpusItems(corpus.select(split=split, task=task), split)
+    refuse_classes_with_two_numbers(corpus.view, split)
+    items = CorpusItems(corpus, split)
     if not items.labels.agree:
         warnings.warn(
             f"{items.labels.disagreement}, so a label's meaning depends on its row. "

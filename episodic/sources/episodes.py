@@ -1,6 +1,7 @@
 """`Episodes`: a seeded stream of few-shot episodes, any of which can be had by its index."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from functools import cached_property
 from typing import Literal, cast
 
@@ -43,6 +44,14 @@ class Episodes(PlannedEpisodes):
         small: `"skip"` leaves out tasks and classes that are too small and lists them in `skipped`.
         pad_to: Widths are rounded up to a multiple of this. `max_length` gives one fixed width.
     """
+
+    in_fingerprint = (
+        "ways",
+        "shots",
+        "queries",
+        "count",
+        *(f.name for f in fields(EpisodeOptions)),
+    )
 
     def __init__(
         self,
@@ -88,6 +97,8 @@ class Episodes(PlannedEpisodes):
             shuffle_labels=bool(shuffle_labels),
             small=small,
         )
+        self.split = self.options.split
+        self.is_training = corpus.view.trains_on(self.options.query_split(corpus.view))
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()
 
@@ -99,14 +110,9 @@ class Episodes(PlannedEpisodes):
             store=store,
             plan=make_plan(view, options, is_gold),
             gather=Gather(store, self._pad_to, open_set=options.protocol.outsiders().ways > 0),
-            logits=TeacherLogits(store, named) if store.has_teacher else None,
+            logits=TeacherLogits(view, named) if store.has_teacher else None,
             is_gold=is_gold.tolist(),
         )
-
-    @property
-    def is_training(self) -> bool:
-        """Whether a `Loader` augments these episodes, which depends on their queries' split."""
-        return self.corpus.view.trains_on(self.options.query_split(self.corpus.view))
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -119,6 +125,8 @@ class Episodes(PlannedEpisodes):
         protocol, seed = self.options.protocol, self.options.seed
         rule = "Ranges" if type(protocol) is Fixed else type(protocol).__name__, vars(protocol)
         options = {**vars(self.options), "protocol": rule, "seed": str(seed)}
+        if links := cast(EpisodePlan, self.maker.plan).table.links:
+            options["links"] = links
         return digest("episodes", self.corpus.fingerprint, options, self.count)
 
     def __repr__(self) -> str:

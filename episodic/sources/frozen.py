@@ -10,7 +10,6 @@ import numpy as np
 
 from episodic import rng
 from episodic.errors import EpisodicError, whole_number
-from episodic.names import is_held_out
 from episodic.rng import Ints
 from episodic.sources.base import PlannedEpisodes
 from episodic.sources.episode_blocks import Maker
@@ -18,7 +17,6 @@ from episodic.sources.episodes import Episodes
 from episodic.sources.frozen_file import Entry, read_frozen, write_frozen
 from episodic.sources.frozen_plan import FrozenPlan
 from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.teacher import Kind
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
 
@@ -76,12 +74,14 @@ def open_frozen(
 class Frozen(PlannedEpisodes):
     """Saved episodes, to be indexed, loaded and evaluated like `Episodes`."""
 
+    in_fingerprint = ("header", "plan")
+
     def __init__(
-        self, corpus: Corpus, header: dict[str, Any], plan: FrozenPlan, pad_to: int | None
+        self, corpus: Corpus, header: dict[str, Any], plan: FrozenPlan, pad_to: int | None = None
     ) -> None:
         self.corpus, self.count, self._header, self._plan = corpus, header["episodes"], header, plan
         self.gold_tasks: list[str] = header["settings"]["gold_tasks"]
-        self.is_training = not is_held_out(header["settings"]["splits"]["query"])
+        self.is_training = corpus.view.trains_on(header["settings"]["splits"]["query"])
         self.interval = header["settings"]["interval"]
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         self._prepare()
@@ -99,16 +99,14 @@ class Frozen(PlannedEpisodes):
         return f"<Frozen {self._header['about']!r}>"
 
     def _make(self) -> Maker:
-        store, plan = self.corpus.view.store, self._plan
+        view, store, plan = self.corpus.view, self.corpus.view.store, self._plan
         named = np.array([task.name in self.gold_tasks for task in store.tasks])
-        kinds = np.zeros(len(store.tasks), np.int8)
         asked = plan.all.rows[: plan.all.offsets[self.count]]
-        tasks = store.cells["task"][store.arrays["cell"][asked]]
-        np.maximum.at(kinds, tasks, store.arrays["teacher_kind"][asked])
+        splits = [view.splits[number] for number in np.unique(view.split_of_row[asked])]
         return Maker(
             store=store,
             plan=plan,
             gather=Gather(store, self._pad_to, open_set=bool((plan.all.labels < 0).any())),
-            logits=TeacherLogits(store, named) if store.has_teacher else None,
-            is_gold=(named | (kinds <= Kind.ONE_HOT)).tolist(),
+            logits=TeacherLogits(view, named) if store.has_teacher else None,
+            is_gold=(named | view.gold_tasks(*splits)).tolist(),
         )

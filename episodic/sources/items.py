@@ -9,7 +9,7 @@ import xxhash
 
 from episodic import rng
 from episodic.errors import EpisodicError, listed
-from episodic.names import is_held_out
+from episodic.names import is_training_split
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.corpus import Corpus, ids_below
@@ -48,8 +48,13 @@ class Items(ABC):
         """A digest of the samples and their order."""
 
     @property
-    def is_training(self) -> bool:
-        return not is_held_out(self.split)
+    def targets_digest(self) -> str | None:
+        """A digest of the samples' targets in their order, unless `fingerprint` covers those."""
+        return None
+
+    @property
+    def is_training(self) -> bool | None:
+        return is_training_split(self.split)
 
     def lengths(self, of: str, epoch: int) -> Ints | None:
         """Return by id the lengths of the `"inputs"` or the `"labels"`, unless those are fixed."""
@@ -85,7 +90,7 @@ class CorpusItems(Items):
         rows = corpus.sample_ids(split)
         self.ids = rows[~self._table.arrays["augmented"][rows]]
         self.labels = Labels(corpus.view, split)
-        self._logits = TeacherLogits(self._table, np.zeros(len(self._table.tasks), bool))
+        self._logits = TeacherLogits(corpus.view, np.zeros(len(self._table.tasks), bool))
         self._no_logits = self._logits.why_not(self.labels.tasks)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -96,8 +101,16 @@ class CorpusItems(Items):
         identities = self._table.arrays["identity"][self.ids].astype("<u8")
         return rng.digest(self.corpus.fingerprint, xxhash.xxh3_128_hexdigest(identities.tobytes()))
 
+    @cached_property
+    def targets_digest(self) -> str:
+        store = self._table
+        labels = self.labels.of_cell[store.arrays["cell"][self.ids]]
+        targets = rng.words(store.target_hashes(self.ids), labels)
+        targets = rng.words(targets, store.arrays["teacher_hash"][self.ids])
+        return xxhash.xxh3_128_hexdigest(targets.astype("<u8").data)
+
     @property
-    def is_training(self) -> bool:
+    def is_training(self) -> bool | None:
         return self.corpus.view.trains_on(self.split)
 
     def checked_ids(self, sample_ids: Any) -> Ints:

@@ -70,7 +70,8 @@ class Mix(EpisodeSource):
                 "compared. Embed each of them with the same model, pooling and prompt."
             )
         self.count = None if count is None else whole_number("count", count)
-        self.is_training = all(source.is_training for source in self.sources)
+        purposes = {source.is_training for source in self.sources}
+        self.is_training = purposes.pop() if len(purposes) == 1 else None
         self._stream = rng.key("mix", whole_number("seed", seed, least=None))
         self._ends = running_total(shares, shares.max())[1:]
         self._has_teacher = any(store.has_teacher for store in stores)

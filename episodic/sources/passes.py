@@ -1,28 +1,18 @@
 """What every source of whole batches shares: epochs that may differ, and plain iteration."""
 
 import operator
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 from episodic.rng import Ints
+from episodic.sources.contract import Source
 
 
-class BatchSource(ABC):
+class BatchSource(Source[Any]):
     """A source whose items are batches. Iterating it goes through one epoch after another."""
 
-    stackable = False
-    split: str
     _passes = 0
-
-    @property
-    @abstractmethod
-    def fingerprint(self) -> str:
-        """Differs whenever the batches could."""
-
-    @abstractmethod
-    def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Any:
-        """Return a batch for a `Loader`. One past the end has no rows."""
 
     @abstractmethod
     def count_of(self, epoch: int) -> int:
@@ -32,8 +22,7 @@ class BatchSource(ABC):
     def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
         """Return the rows of each batch, and its steps unless all batches have as many."""
 
-    def for_ranks(self, world_size: int) -> Self:
-        """Return this source as so many ranks must see it, if batches carry on from each other."""
+    def for_ranks(self, world_size: int) -> "BatchSource":
         return self
 
     @property

@@ -8,7 +8,6 @@ import numpy as np
 from episodic import rng
 from episodic.columns import IGNORED
 from episodic.errors import EpisodicError
-from episodic.names import UNSPLIT
 from episodic.rng import Ints, Words
 from episodic.sources.passes import BatchSource
 from episodic.tensors.samples import Samples
@@ -30,6 +29,8 @@ class Transformed(BatchSource):
         augment: Whether random transforms run. By default they do if the source is for training.
     """
 
+    in_fingerprint = ("transform", "augment")
+
     def __init__(self, source: Any, transform: Transforms, augment: bool | None = None) -> None:
         self.steps: list[Transform] = listed_transforms(transform)
         if isinstance(source, Transformed):
@@ -37,12 +38,12 @@ class Transformed(BatchSource):
             self.steps = listed_transforms([source.steps, self.steps])
             source = source.source
         self.source: Any = source
-        self.split, self.stackable = getattr(source, "split", UNSPLIT), source.stackable
-        self.is_training: bool = getattr(source, "is_training", True)
-        self.drop_last = getattr(source, "drop_last", False)
-        self.augment: bool = self.is_training if augment is None else augment
+        self.split, self.stackable, self.seed = source.split, source.stackable, source.seed
+        self.is_training = source.is_training
+        self.drop_last, self.pad_last = source.drop_last, source.pad_last
+        self.augment: bool | None = self.is_training if augment is None else augment
         is_mixing = self.augment and any(getattr(step, "mixes_rows", False) for step in self.steps)
-        if is_mixing and getattr(source, "pad_last", False):
+        if is_mixing and source.pad_last:
             raise EpisodicError(
                 "Filler rows would be mixed into real ones. Train with drop_last=True."
             )
@@ -53,11 +54,13 @@ class Transformed(BatchSource):
     @cached_property
     def fingerprint(self) -> str:
         names = list(map(stable_name, self.steps))
-        return rng.digest("transformed", self._stream, names, self.augment)
+        return rng.digest("transformed", self._stream, names, bool(self.augment))
 
     def count_of(self, epoch: int) -> int:
-        is_by_epoch = isinstance(self.source, BatchSource)
-        return self.source.count_of(epoch) if is_by_epoch else self.source.count
+        return self.source.count_of(epoch)
+
+    def order_digest(self, epoch: int) -> str | None:
+        return self.source.order_digest(epoch)
 
     def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
         rows, widths = self.source.sizes(epoch)
@@ -67,9 +70,8 @@ class Transformed(BatchSource):
         return rows, widths
 
     def for_ranks(self, world_size: int) -> "Transformed":
-        shared = self.source.for_ranks(world_size) if isinstance(self.source, BatchSource) else None
-        is_same = shared is None or shared is self.source
-        return self if is_same else Transformed(shared, self.steps, self.augment)
+        shared = self.source.for_ranks(world_size)
+        return self if shared is self.source else Transformed(shared, self.steps, self.augment)
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Any:
         return self.finish(self.source.fetch(indices, epoch, step, stack), indices, epoch)
@@ -77,7 +79,7 @@ class Transformed(BatchSource):
     def finish(self, batch: Any, indices: range, epoch: int) -> Any:
         """Transform what the source gave for `indices`, wherever its tensors are by now."""
         batch = transformed(batch, self.steps, partial(self._streams, indices, epoch), self.augment)
-        if getattr(self.source, "pad_last", False):  # A transform may have made new labels.
+        if self.pad_last:  # A transform may have made new labels.
             batch.labels[~batch.valid] = IGNORED
         return batch
 
@@ -95,7 +97,7 @@ class Transformed(BatchSource):
 
     @cached_property
     def _stream(self) -> Words:
-        return rng.key("transformed", self.source.fingerprint, getattr(self.source, "seed", 0))
+        return rng.key("transformed", self.source.fingerprint, self.seed)
 
     def _streams(self, indices: range, epoch: int) -> Words:
         # A batch past the end may still have filler rows.

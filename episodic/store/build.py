@@ -1,7 +1,7 @@
 """Build a store from files, reading and encoding chunks in parallel."""
 
 import os
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -13,15 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from episodic.encoders.contract import RefitError
-from episodic.errors import DataError, bulleted, counted
+from episodic.errors import DataError, counted
 from episodic.progress import progress_bar
 from episodic.readers.chunks import chunks_of
 from episodic.readers.files import ReadOptions, SourceChangedError
 from episodic.readers.inventory import Inventory
 from episodic.readers.records import Records, Rejected
-from episodic.rng import Words
+from episodic.rng import Words, key
+from episodic.store.copies import NO_ORIGINAL, orphans
 from episodic.store.format import Store
 from episodic.store.parts import BOOKKEEPING, Part, make_parts
+from episodic.store.problems import Problems
 from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
 from episodic.store.writer import Writer
@@ -30,7 +32,6 @@ from episodic.store.writer import Writer
 MOST_THREADS = 8
 # An executor does not say how many workers it has.
 USUAL_CLUSTER = 32
-SKIP_REMEDY = 'Mend them, or pass on_error="skip" to leave bad samples out.'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,15 +88,14 @@ def build(
 
 def _good_records(files: Inventory, recipe: Recipe) -> Iterator[Records]:
     """Yield the chunks that have samples, for an encoder to fit."""
-    rejected: list[tuple[int, Rejected]] = []
-    good = 0
+    problems, good = Problems(recipe.on_error), 0
     for chunk in chunks_of(map(files.__getitem__, range(len(files))), recipe.reading):
         for records in chunk.read():
-            rejected += records.rejected
+            problems.add(records.rejected)
             good += len(records)
             if records:
                 yield records
-    _refuse(rejected, recipe.on_error, good)
+    problems.refuse_if_due(good)
 
 
 def _write(
@@ -109,7 +109,7 @@ def _write(
     if former and former.index["settings"]["encoder"] != recipe.encoder.fingerprint:
         former = None  # It was fitted to other data.
     writer, stamps = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns]), files.stamps()
-    rejected: list[tuple[int, Rejected]] = []
+    problems = Problems(recipe.on_error)
     with ExitStack() as stack:
         threads = min((os.cpu_count() or 1) + 1, MOST_THREADS)
         workers = crew.workers or (USUAL_CLUSTER if crew.executor else threads)
@@ -118,38 +118,53 @@ def _write(
         work = _work(files, stamps, recipe, former, executor)
         for finished, parts in stack.enter_context(closing(_in_order(work, 2 * workers))):
             for part in parts:
-                rejected += part.rejected
+                problems.add(part.rejected)
                 writer.append(part)
             bar.set_postfix_str(counted(writer.size, "sample"), refresh=False)
             bar.update(finished)
 
-    _refuse(rejected, recipe.on_error, writer.size)
-    cells = writer.draft("cell")
-    reasons = misfits(writer.cells, np.bincount(cells))
-    is_misfit = np.isin(cells, list(reasons))
-    places = (
-        column[is_misfit].tolist() for column in (cells, *map(writer.draft, ("file", "line")))
-    )
-    for cell, file, line in zip(*places, strict=True):
-        rejected.append((file, Rejected(files[file].shown_as, line or None, reasons[cell])))
-    _refuse(rejected, recipe.on_error, writer.size)
+    problems.refuse_if_due(writer.size)
+    sources = files.relative_paths()
+    reasons = _misfits(writer, sources)
+    file_of_row, line_of_row = writer.draft("file"), writer.draft("line")
+    for row, reason in reasons.items():
+        file, line = int(file_of_row[row]), int(line_of_row[row])
+        problems.add([(file, Rejected(files[file].shown_as, line or None, reason))])
+    kept = np.delete(np.arange(writer.size), list(reasons))
+    problems.refuse_if_due(len(kept))
 
-    kept = np.flatnonzero(~is_misfit)
-    kinds, choices = (writer.draft(name)[kept] for name in ("teacher_kind", "teacher_choice"))
-    rejected.sort(key=lambda item: (item[0], item[1].line or 0))
+    cells, kinds, choices = (
+        writer.draft(name)[kept] for name in ("cell", "teacher_kind", "teacher_choice")
+    )
+    class_orders = files.class_orders() if kinds.any() else []
+    rejected = sorted(problems.skipped, key=lambda item: (item[0], item[1].line or 0))
     stamps[[file for file, _ in rejected]] = 0
     writer.finish(
         kept=kept,
-        tasks=describe_tasks(writer.cells, cells[kept], kinds, choices, recipe.teacher),
+        tasks=describe_tasks(writer.cells, cells, kinds, choices, recipe.teacher, class_orders),
         about={
             **about,
             "settings": recipe.settings(),
             "notes": getattr(recipe.encoder, "notes", {}),
         },
-        sources=files.relative_paths(),
+        sources=sources,
         stamps=stamps,
         rejected=(item for _, item in rejected),
     )
+
+
+def _misfits(writer: Writer, sources: list[str]) -> dict[int, str]:
+    """Return, by row, what is wrong with the samples that do not fit the others."""
+    cells = writer.draft("cell")
+    of_cell = misfits(writer.cells, np.bincount(cells))
+    rows = np.flatnonzero(np.isin(cells, list(of_cell))).tolist()
+    reasons = {row: of_cell[cells[row]] for row in rows}
+    if writer.draft("augmented").any():
+        names = "given_id", "group", "augmented", "file", "line"
+        places = np.concatenate([key(*cell[:3]) for cell in writer.cells])[cells]
+        is_orphan = orphans({name: writer.draft(name) for name in names}, sources, places)
+        reasons |= dict.fromkeys(np.flatnonzero(is_orphan).tolist(), NO_ORIGINAL)
+    return reasons
 
 
 def _work(
@@ -184,25 +199,3 @@ def _in_order(
     finally:
         for _, future in pending:
             future.cancel()
-
-
-def _refuse(rejected: list[tuple[int, Rejected]], on_error: str, good: int) -> None:
-    """Raise if bad samples are not to be skipped, or if nothing else is left."""
-    if not rejected and not good:
-        raise DataError("The data holds no samples. Check that the files are not empty.")
-    if rejected and (on_error == "raise" or not good):
-        # One line for each fault of each file, so that one bad table cannot hide the others.
-        first: dict[tuple[int, str], Rejected] = {}
-        for file, item in rejected:
-            first.setdefault((file, item.reason), item)
-        repeats = Counter((file, item.reason) for file, item in rejected)
-        lines = [
-            f"{item} (and {counted(repeats[fault] - 1, 'more sample')})"
-            if repeats[fault] > 1
-            else item
-            for fault, item in first.items()
-        ]
-        files = counted(len({file for file, _ in rejected}), "file")
-        raise DataError(
-            f"Found {counted(len(rejected), 'problem')} in {files}:{bulleted(lines)}{SKIP_REMEDY}"
-        )

@@ -2,16 +2,18 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from episodic.columns import Array, Axis, Ragged
+from episodic.columns import LABELS, Array, Axis, Ragged
 from episodic.readers.records import Cell, Rejected, place
-from episodic.rng import Ints, digest
+from episodic.rng import Ints, Words, digest, words
+from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows
 from episodic.store.parts import Part
@@ -79,6 +81,8 @@ class Store(Mapped):
     def with_columns(self, added: Mapped) -> "Store":
         """Return this store with further columns, which replace any of the same name."""
         both = self._variant(Store.with_columns, added, added.index["settings"])
+        # What made them joins the settings, which `corpus.save` keeps and `Mix` compares.
+        both.index["settings"] |= {column.name: added.index["made_by"] for column in added.columns}
         both.arrays = {**self.arrays, **added.arrays}
         both.columns = [c for c in self.columns if c.name not in added.arrays] + added.columns
         return both
@@ -118,11 +122,22 @@ class Store(Mapped):
 
     @cached_property
     def source_files(self) -> list[str]:
-        return json.loads((self.path / "sources.json").read_bytes())
+        return json.loads(self.other_files["sources.json"].tobytes())
+
+    @property
+    def has_copies(self) -> bool:
+        return "augmented" not in self.constant
+
+    @cached_property
+    def linking_ids(self) -> Array:
+        """The hash of each sample's id, or 0. An augmented copy has that of its original."""
+        if not self.has_copies:
+            return self.arrays["given_id"]
+        return ids_with_originals(self.arrays, self.source_files)
 
     @cached_property
     def rejected(self) -> list[Rejected]:
-        return [Rejected(*item) for item in json.loads((self.path / "rejected.json").read_bytes())]
+        return [Rejected(*item) for item in json.loads(self.other_files["rejected.json"].tobytes())]
 
     def class_rows(self, split: int) -> ClassRows:
         """Return the drawing order of a split, as it was worked out when the store was built."""
@@ -156,6 +171,23 @@ class Store(Mapped):
     def lengths(self, axis: str, rows: Ints) -> Ints:
         offsets = self.arrays[f"{axis}.offsets"]
         return offsets[rows + 1] - offsets[rows]
+
+    def hashes(self, names: Collection[str], rows: Ints) -> Words:
+        """Return a hash of each row's values in those of the columns `names` that there are."""
+        mixed = np.zeros(len(rows), np.uint64)
+        for column in (column for column in self.columns if column.name in names):
+            values, starts, stops = self.arrays[column.name], rows, rows + 1
+            if column.axis:
+                offsets = self.arrays[offsets_name(column.axis)]
+                starts, stops = offsets[starts], offsets[stops]
+            bounds = zip(starts.tolist(), stops.tolist(), strict=True)
+            own = (xxh3_64_intdigest(values[start:stop].tobytes()) for start, stop in bounds)
+            mixed = words(np.fromiter(own, np.uint64, len(rows)), mixed)
+        return mixed
+
+    def target_hashes(self, rows: Ints) -> Words:
+        """Return a hash of each row's targets other than its class, such as its transcript."""
+        return self.hashes([LABELS], rows)
 
     def cell(self, number: int) -> Cell:
         split, task_number, label, taught = (

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from episodic.encoders.choosing import USUAL_LENGTH, Choice
 from episodic.encoders.contract import Encoder, Unfitted
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
-from episodic.names import name_of
+from episodic.names import UNSPLIT, name_of
 from episodic.readers.archives import close_archives
 from episodic.readers.fields import Chosen, check_mapping
 from episodic.readers.files import ReadOptions
@@ -26,6 +26,9 @@ from episodic.store.corpus import Corpus
 from episodic.store.format import Store, is_store
 from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
+
+# Raise it whenever the same files would be read differently, so that no cached store is reused.
+READING_VERSION = 2
 
 
 def load(
@@ -97,13 +100,14 @@ def load(
             reading=reading, teacher=teacher, encoder=choice.encoder_for(kind), on_error=on_error
         )
         origins = [(printable(root.origin), root.layout.split, root.variant) for root in roots]
-        shelf = cache / digest(FORMAT_VERSION, origins, recipe.settings())
+        shelf = cache / digest(FORMAT_VERSION, READING_VERSION, origins, recipe.settings())
 
         def build_into(folder: Path, former: Store | None) -> None:
             files = Inventory(roots, reading.encoding)
             about: dict[str, object] = {
                 "kind": kind,
                 "origins": [None if r.in_memory else printable(r.origin) for r in roots],
+                "training": {UNSPLIT: False} if all(r.is_held_out for r in roots) else {},
             }
             build(folder, files, recipe, former, about, Crew(executor, workers, progress))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from episodic.atomic import is_vacant, replacing
 from episodic.errors import EpisodicError
+from episodic.names import is_training_split
 from episodic.store.format import Serving, Store, is_store
 from episodic.store.mapped import INDEX
 from episodic.store.parts import Part
@@ -21,7 +22,7 @@ def save_view(view: View, path: Path) -> None:
             f"{str(path)!r} holds something other than a store. Save to a new or empty folder."
         )
     with replacing(path, _files_of_store, last=INDEX) as folder:
-        write_parts(folder, view.store, parts_of(view), view.store.tasks)
+        write_parts(folder, view, parts_of(view), view.store.tasks)
 
 
 def _files_of_store(folder: Path) -> set[str]:
@@ -40,9 +41,15 @@ def parts_of(view: View) -> Iterator[Part]:
 
 
 def write_parts(
-    folder: Path, like: Store, parts: Iterable[Part], tasks: list[Task], **about: object
+    folder: Path, view: View, parts: Iterable[Part], tasks: list[Task], **about: object
 ) -> None:
-    """Write `parts` as a store that has the columns, settings and sources of `like`."""
+    """Write `parts` as a store that has the columns, settings and sources of `view`."""
+    like = view.store
+    # What a split is for, where its name alone would not say.
+    training = {
+        s: view.trains_on(s) for s in view.splits if view.trains_on(s) != is_training_split(s)
+    }
+    about = {"training": training, **about}
     if like.serving != Serving():
         raise EpisodicError(
             "This corpus changes its samples or labels as it serves them, which a store cannot "

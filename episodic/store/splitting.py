@@ -8,7 +8,8 @@ import numpy as np
 
 from episodic.errors import EpisodicError, counted, listed
 from episodic.rng import Ints, Words, key, permutation, words
-from episodic.store.selecting import field_of
+from episodic.store.links import copy_links, joined, least_of_each, translation_links
+from episodic.store.selecting import Field, field_of
 from episodic.store.view import HIDDEN, Assignment, View
 
 WAYS_TO_SPLIT = ("class", "task", "language", "group", "sample")
@@ -35,8 +36,7 @@ def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> 
         of_row[rows] = _by_sample(view, rows, fractions, stream, keep_groups)
     else:
         of_row[rows] = _by_name(view, rows, by, parts, fractions, stream)
-    of_row[view.store.arrays["augmented"] & (of_row != 0)] = HIDDEN  # Copies are for training.
-    sizes = np.bincount(of_row + 1, minlength=len(parts) + 1)[1:]
+    sizes = np.bincount(of_row[~view.store.arrays["augmented"]] + 1, minlength=len(parts) + 1)[1:]
     for (split, part), size in zip(parts.items(), sizes, strict=True):
         if part and not size:
             raise EpisodicError(
@@ -63,10 +63,24 @@ def _by_name(
                 raise EpisodicError(f"{listed(twice)} cannot be in two parts. Name each once.")
             part_of[places] = number
     if any(fractions):
-        rest = np.flatnonzero(part_of == HIDDEN)
+        leader = _leaders(view, rows, field) if by == "group" else np.arange(len(part_of))
+        dealt = part_of.copy()
+        np.maximum.at(dealt, leader, part_of)  # A named group takes those linked with it along.
+        rest = np.unique(leader[dealt[leader] == HIDDEN])
         shuffled = rest[permutation(stream, len(rest))]
-        part_of[shuffled] = np.arange(len(parts)).repeat(_apportion(len(rest), fractions))
+        dealt[shuffled] = np.arange(len(parts)).repeat(_apportion(len(rest), fractions))
+        part_of = np.where(part_of == HIDDEN, dealt[leader], part_of)
     return part_of[field.of_row]
+
+
+def _leaders(view: View, rows: Ints, groups: Field) -> Ints:
+    """Return for each group the first of those that copies and translations link it with."""
+    sets = joined([groups.of_row + 1, copy_links(view, rows), translation_links(view, rows)])
+    first = np.full(sets.max() + 1, len(groups.names))
+    np.minimum.at(first, sets, groups.of_row)
+    leaders = np.empty(len(groups.names), np.int64)
+    leaders[groups.of_row] = first[sets]
+    return leaders
 
 
 def _apportion(total: int, fractions: list[float]) -> Ints:
@@ -84,28 +98,18 @@ def _apportion(total: int, fractions: list[float]) -> Ints:
 def _by_sample(
     view: View, rows: Ints, fractions: list[float], stream: Words, keep_groups: bool
 ) -> Ints:
-    """Divide each class in proportion, moving whatever a text or a group links as one unit."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
+    """Divide each class in proportion, moving equal and linked samples as one unit."""
     store = view.store
-    identities, texts = np.unique(store.arrays["identity"][rows], return_inverse=True)
-    group_of_row = store.arrays["group"][rows]
-    grouped = (group_of_row != 0) & keep_groups
-    is_copy = store.arrays["augmented"][rows]
-    if (is_copy & ~grouped).any():
+    identities, is_copy = store.arrays["identity"][rows], store.arrays["augmented"][rows]
+    links = [copy_links(view, rows)]
+    links += [store.arrays["group"][rows], translation_links(view, rows)] if keep_groups else []
+    if (is_copy & ~np.any(links, axis=0)).any():
         raise EpisodicError(
             "Splitting by sample could put an augmented copy in train and its original in test. "
-            "Give each copy the group of its original, or load without augmented=True."
+            "Keep the originals and their groups, or load without augmented=True."
         )
-    groups = len(identities) + np.unique(group_of_row[grouped], return_inverse=True)[1]
-    nodes = len(identities) + len(groups)
-    links = coo_array((np.ones(len(groups), bool), (texts[grouped], groups)), shape=(nodes, nodes))
-    units = np.unique(connected_components(links, directed=False)[1][texts], return_inverse=True)[1]
-
-    sizes = np.bincount(units, ~is_copy)
-    names = np.full(len(sizes), identities[-1])
-    np.minimum.at(names, units, identities[texts])
+    units = joined([identities, *links])
+    sizes, names = np.bincount(units, ~is_copy), least_of_each(units, identities)
     homes = np.full(len(sizes), len(store.class_names))
     np.minimum.at(homes, units, store.cells["class"][store.arrays["cell"][rows]])
     order = np.lexsort((words(stream, names), homes))
@@ -123,14 +127,17 @@ def _by_sample(
 
 
 def warn_of_divided_groups(view: View, by: str) -> None:
-    if "group" in view.store.constant:
+    if by == "sample" or {"group", "given_id"} <= {*view.store.constant}:
         return
-    groups = view.store.arrays["group"]
-    by_split = np.concatenate([np.unique(groups[view.rows(split)]) for split in view.splits])
-    _, splits_of_group = np.unique(by_split[by_split != 0], return_counts=True)
+    rows = view.rows()
+    groups = view.store.arrays["group"][rows]
+    groups = np.where(groups != 0, groups, translation_links(view, rows))
+    by_split = [np.unique(groups[view.split_of_row[rows] == n]) for n in range(len(view.splits))]
+    named = np.concatenate(by_split)
+    _, splits_of_group = np.unique(named[named != 0], return_counts=True)
     if count := int((splits_of_group > 1).sum()):
         warnings.warn(
-            f"Splitting by {by} divides {counted(count, 'group')} between splits. "
-            'by="group" and by="sample" keep groups whole.',
+            f"Splitting by {by} divides {counted(count, 'group')} between splits (the "
+            'translations of a sample count as one). by="sample" keeps them whole.',
             stacklevel=3,
         )

@@ -86,7 +86,12 @@ def _described(form: Form) -> str:
 
 
 def describe_tasks(
-    cells: Sequence[Cell], of_row: Array, kinds: Array, choices: Array, options: TeacherOptions
+    cells: Sequence[Cell],
+    of_row: Array,
+    kinds: Array,
+    choices: Array,
+    options: TeacherOptions,
+    class_orders: Sequence[Sequence[str]],
 ) -> list[Task]:
     """Return the tasks in order of name, given each row's cell, vector kind and top column."""
     kind = np.full(len(cells), -1, kinds.dtype)
@@ -124,7 +129,12 @@ def describe_tasks(
                 width=len(form) if isinstance(form, tuple) else form,
                 keyed=isinstance(form, tuple),
                 columns=column_names(
-                    name, form, taught, given, hot if task_kind == Kind.ONE_HOT else None
+                    name,
+                    form,
+                    taught,
+                    given,
+                    hot if task_kind == Kind.ONE_HOT else None,
+                    class_orders,
                 ),
             )
         )

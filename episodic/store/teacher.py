@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic.columns import Array, Ragged
 from episodic.errors import DataError, listed
-from episodic.names import as_integer
+from episodic.names import as_integer, name_of
 from episodic.readers.records import Form
 
 # Probabilities are often saved with two or three decimals. The excess absorbs float32's error.
@@ -64,6 +64,7 @@ def column_names(
     taught: Sequence[str],
     given: Sequence[str] | None,
     hot: Mapping[str, int | None] | None,
+    declared: Sequence[Sequence[str]],
 ) -> list[str | None] | None:
     """Return the class of each of the teacher's columns, or None if nothing tells.
 
@@ -73,6 +74,7 @@ def column_names(
         taught: Its classes that have vectors.
         given: The user's `teacher_classes` for it.
         hot: If all its vectors are one-hot, each class's column, or None if that varies.
+        declared: The names of the data's `ClassLabel` columns, each in the order of its numbers.
     """
     if isinstance(form, tuple) or given is not None:
         names = form if isinstance(form, tuple) else given or ()
@@ -89,9 +91,29 @@ def column_names(
             )
         return list(names)
     assert isinstance(form, int)
-    for columns in (hot, {name: as_integer(name) for name in taught}):
+    for columns in (hot, _numbered(taught, declared)):
         by_column = {column: name for name, column in (columns or {}).items()}
         fits = all(column is not None and 0 <= column < form for column in by_column)
         if form and fits and len(by_column) == len(taught):
             return [by_column.get(column) for column in range(form)]
     return None
+
+
+def _numbered(
+    classes: Sequence[str], declared: Sequence[Sequence[str]]
+) -> Mapping[str, int | None] | None:
+    """Return the number of each class, if all are named by integers.
+
+    A `ClassLabel` numbers its names itself: sorted as text, "10" is its class 2.
+    """
+    by_name = {name: as_integer(name) for name in classes}
+    if None in by_name.values():
+        return None
+    numberings = []
+    for order in declared:
+        numbers = {name_of(name): number for number, name in enumerate(order)}
+        if numbers.keys() >= by_name.keys():
+            numberings.append({name: numbers[name] for name in classes})
+    if any(numbering != numberings[0] for numbering in numberings):
+        return None
+    return numberings[0] if numberings else by_name

@@ -8,7 +8,7 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import SamplingError, listed, unknown
-from episodic.names import UNSPLIT, is_held_out, split_in, split_name
+from episodic.names import UNSPLIT, is_training_split, split_in, split_name
 from episodic.rng import Ints, digest, key, words
 from episodic.store.format import Store
 from episodic.store.order import ClassRows, arrange
@@ -46,12 +46,22 @@ class View:
         self._class_rows: dict[str, ClassRows] = {}
         self.splits = store.splits
         self.for_training: bool | None = None
+        self._is_whole = True
         if parent and step:
-            splits, of_row, self.for_training = step(parent)
-            # Splits left empty go. The last entry is the one that HIDDEN indexes.
-            used = np.bincount(of_row + 1, minlength=len(splits) + 1)[1:] > 0
-            self.splits = [name for name, is_used in zip(splits, used, strict=True) if is_used]
-            self.split_of_row = np.r_[used.cumsum() - 1, HIDDEN].astype(np.int32)[of_row]
+            self._show(step(parent))
+        elif store.has_copies:
+            self._show(Assignment(store.splits, self.split_of_row))
+
+    def _show(self, assignment: Assignment) -> None:
+        splits, of_row, self.for_training = assignment
+        if self.store.has_copies:
+            # The last entry, here and below, is the one that HIDDEN indexes.
+            is_training = np.array([*(bool(self.trains_on(split)) for split in splits), False])
+            of_row = np.where(self.store.arrays["augmented"] & ~is_training[of_row], HIDDEN, of_row)
+        used = np.bincount(of_row + 1, minlength=len(splits) + 1)[1:] > 0
+        self.splits = [name for name, is_used in zip(splits, used, strict=True) if is_used]
+        self.split_of_row = np.r_[used.cumsum() - 1, HIDDEN].astype(np.int32)[of_row]
+        self._is_whole = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return View, (self.store, self._parent, self._step)
@@ -75,7 +85,7 @@ class View:
 
     @cached_property
     def size(self) -> int:
-        return len(self.rows()) if self._step else self.store.size
+        return self.store.size if self._is_whole else len(self.rows())
 
     def split_named(self, split: str | None) -> str:
         """Return the corpus's own spelling of `split`, which may be None if there is only one."""
@@ -101,31 +111,63 @@ class View:
     def cell_counts(self, split: str | None = None) -> Ints:
         """Return how many samples each cell of the store has in a split, or in all."""
         cells = self.store.cells
-        if self._step:
+        if not self._is_whole:
             of_row = self.store.arrays["cell"][self.rows(split)]
             return np.bincount(of_row, minlength=len(cells["count"]))
         return cells["count"] * (split is None or cells["split"] == self.splits.index(split))
 
-    def gold_tasks(self, split: str) -> Array:
-        """Return for each task of the store whether its targets in a split are its labels."""
-        cells, tasks = self.store.cells, self.store.tasks
-        present = self.cell_counts(split) > 0
-        taught = np.bincount(cells["task"], present * cells["taught"], len(tasks))
-        return (taught == 0) | np.array([task.kind <= Kind.ONE_HOT for task in tasks])
+    def gold_tasks(self, *splits: str) -> Array:
+        """Return for each task of the store whether it is gold in `splits`.
 
-    def trains_on(self, split: str) -> bool:
-        """Return whether a split is for training, and so may be augmented."""
-        return not is_held_out(split) if self.for_training is None else self.for_training
+        It is if none of its samples there has a teacher's vector, other than a one-hot one.
+        """
+        store = self.store
+        is_gold = np.ones(len(store.tasks), bool)
+        if store.has_teacher:
+            rows = np.concatenate([self.rows(split) for split in splits])
+            taught = rows[store.arrays["teacher_kind"][rows] > Kind.ONE_HOT]
+            is_gold[store.cells["task"][store.arrays["cell"][taught]]] = False
+        return is_gold
+
+    @cached_property
+    def gold_among_logits(self) -> Array | None:
+        """Marks the one-hot vectors of gold splits in tasks that have logits elsewhere, if any."""
+        store = self.store
+        has_logits = np.array([task.kind == Kind.LOGITS for task in store.tasks])
+        if not has_logits.any():
+            return None
+        rows = np.flatnonzero(store.arrays["teacher_kind"] == Kind.ONE_HOT)
+        tasks = store.cells["task"][store.arrays["cell"][rows]]
+        marked = np.zeros(store.size, bool)
+        for number, split in enumerate(self.splits if has_logits[tasks].any() else ()):
+            is_gold = (has_logits & self.gold_tasks(split))[tasks]
+            marked[rows[is_gold & (self.split_of_row[rows] == number)]] = True
+        return marked if marked.any() else None
+
+    def trains_on(self, split: str) -> bool | None:
+        """Return whether a split is for training, or None if nothing says."""
+        if self.for_training is not None:
+            return self.for_training
+        return self.store.index.get("training", {}).get(split, is_training_split(split))
 
     def class_rows(self, split: str) -> ClassRows:
         if split not in self._class_rows:
             store = self.store
             self._class_rows[split] = (
-                arrange(store.arrays, self.rows(split), store.cells["class"], store.task_of_class)
-                if self._step
-                else store.class_rows(self.splits.index(split))
+                store.class_rows(self.splits.index(split))
+                if self._is_whole
+                else arrange(
+                    store.arrays, self.rows(split), store.cells["class"], store.task_of_class
+                )
             )
         return self._class_rows[split]
+
+    @cached_property
+    def targets_digest(self) -> str:
+        """A digest of which sample has which transcript or score, whatever their order."""
+        rows = self.rows()
+        targets = words(self.store.target_hashes(rows), self.store.arrays["identity"][rows])
+        return digest(int(targets.sum()))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -138,4 +180,5 @@ class View:
         for name in ("identity", "group", "teacher_hash", "augmented"):
             mixed = words(mixed, store.arrays[name][rows].astype(np.uint64))
         # A sum, because the order of the rows must not matter.
-        return digest(int(mixed.sum()), store.tasks, store.index["settings"]["encoder"])
+        described = [int(mixed.sum()), store.tasks, store.index["settings"]["encoder"]]
+        return digest(*described, *["gold splits"] * (self.gold_among_logits is not None))

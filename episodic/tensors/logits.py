@@ -5,9 +5,9 @@ import numpy as np
 from episodic.columns import Array
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
-from episodic.store.format import Store
 from episodic.store.prefetching import Prefetcher
 from episodic.store.teacher import Kind
+from episodic.store.view import View
 from episodic.tensors.padding import windows
 
 # The logit of probability 0. It is finite, so that products with 0 stay free of NaN.
@@ -15,10 +15,11 @@ FLOOR = np.float32(-10_000)
 
 
 class TeacherLogits:
-    """The logits of one store. `labels_only` marks the tasks whose vectors are to be ignored."""
+    """The logits of one corpus. `labels_only` marks the tasks whose vectors are to be ignored."""
 
-    def __init__(self, store: Store, labels_only: Array) -> None:
-        self._tasks = store.tasks
+    def __init__(self, view: View, labels_only: Array) -> None:
+        store = view.store
+        self._tasks, self._one_hot_rows = store.tasks, view.gold_among_logits
         self._values = store.arrays["teacher_encoding"]
         self._offsets = store.arrays["teacher_encoding.offsets"]
         self._longest = store.longest["teacher_encoding"]
@@ -34,6 +35,8 @@ class TeacherLogits:
         self._plain = self._is_logits & (self._widths > 0)
         self._plain[store.task_of_class[store.class_numbers >= class_widths]] = False
         self._plain[store.cells["task"][store.cells["taught"] < store.cells["count"]]] = False
+        if self._one_hot_rows is not None:
+            self._plain[store.cells["task"][store.arrays["cell"][self._one_hot_rows]]] = False
 
     def why_not(self, tasks: Ints) -> str | None:
         """Return why some of `tasks` have no logits, if that is so."""
@@ -65,7 +68,10 @@ class TeacherLogits:
             scored = scored.repeat(counts, 0) & has_vector[:, None]
             with np.errstate(divide="ignore", invalid="ignore"):
                 logs = np.fmax(np.log(logits), FLOOR)
-            logits = np.where(self._is_logits[tasks].repeat(counts)[:, None], logits, logs)
+            is_logits = self._is_logits[tasks].repeat(counts)
+            if self._one_hot_rows is not None:
+                is_logits &= ~self._one_hot_rows[draw.rows]
+            logits = np.where(is_logits[:, None], logits, logs)
             logits = np.where(scored, logits, FLOOR)
             blank = np.flatnonzero((logits == FLOOR).all(1) & (draw.labels >= 0))
             logits[blank, draw.labels[blank]] = 0

@@ -24,6 +24,7 @@ class Home:
     """A store that makes no difference to equality, and stays behind in a pickle."""
 
     store: Store | None = field(default=None, compare=False)
+    mixed: tuple[Store, ...] = field(default=(), compare=False)  # In its place, in a `Mix`.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Home, ()

@@ -68,7 +68,7 @@ def _stacked(sides: list[Samples], count: int) -> Samples:
     }
     about = about._replace(
         ways=max(side.ways for side in sides),
-        home=Home(),
+        home=Home(mixed=tuple({side.about.home.store for side in sides} - {None})),  # type: ignore[arg-type]
         no_logits=next(filter(None, (side.about.no_logits for side in sides)), None),
         open_set=any(side.about.open_set for side in sides),
     )

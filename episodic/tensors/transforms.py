@@ -2,12 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
@@ -23,7 +25,7 @@ class _EvaluationError(Exception):
     """A transform asked for randomness where nothing may be random."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Key:
     """The randomness of one transform on one batch. A name always gives the same draws.
 
@@ -33,19 +35,31 @@ class Key:
     Attributes:
         rows: Returns the random stream of each row. Most transforms never need it.
         turn: The place of the transform in its list.
-        augment: Whether this is training.
+        is_training: Whether this is training, or None if nothing says.
         is_episode: Whether the rows are the sides of episodes rather than a plain batch.
+        applied: Those of this package's transforms that have run with this key.
     """
 
     rows: Callable[[], Words]
     turn: int = 0
-    augment: bool = True
+    is_training: bool | None = True
     is_episode: bool = False
+    applied: list[object] = field(default_factory=list)
 
     @staticmethod
     def of(seed: int, rows: int, augment: bool = True) -> "Key":
         """Return a key for calling a transform directly."""
         return Key(lambda: rng.words(rng.key("transform", seed), np.arange(rows)), 0, augment)
+
+    @property
+    def augment(self) -> bool:
+        """Whether this is training, where random transforms run."""
+        if self.is_training is None:
+            raise EpisodicError(
+                "The name of this split does not say whether it is for training, so random "
+                "transforms need Loader(..., augment=True), or augment=False to skip them."
+            )
+        return self.is_training
 
     def streams(self, name: str) -> Words:
         """Return a stream for each row, to draw from with `episodic.rng`."""
@@ -64,6 +78,33 @@ class Key:
 
 Transform = Callable[[Samples, Key], Samples]
 Transforms = Transform | list[Any] | tuple[Any, ...] | None
+
+
+class BuiltInTransform(ABC):
+    """A transform of this package. It behaves alike in a list and inside a user's function."""
+
+    def __call__(self, batch: Samples, key: Key) -> Samples:
+        try:
+            with _without_autocast(batch):
+                result = self.transform(batch, key)
+        except _EvaluationError:
+            return batch
+        key.applied.append(self)
+        return result
+
+    @abstractmethod
+    def transform(self, batch: Samples, key: Key) -> Samples:
+        """Return the new batch. In evaluation, a draw from `key` skips this transform alone."""
+
+
+@contextmanager
+def _without_autocast(batch: Samples) -> Iterator[None]:
+    """Keep the precision of a model's autocast from reaching its data."""
+    with ExitStack() as stack:
+        for device in {"cpu", batch.labels.device.type}:
+            if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        yield
 
 
 def listed_transforms(given: Transforms) -> list[Transform]:
@@ -92,7 +133,7 @@ def stable_name(function: object) -> str:
 
 
 def transformed(
-    batch: Any, steps: Sequence[Transform], items: Callable[[], Words], augment: bool
+    batch: Any, steps: Sequence[Transform], items: Callable[[], Words], augment: bool | None
 ) -> Any:
     """Return samples, an episode or a batch of episodes after `steps`, given each item's stream."""
     if not steps:
@@ -139,12 +180,21 @@ def _apply(
     samples: Samples,
     steps: Sequence[Transform],
     rows: Callable[[], Words],
-    augment: bool,
+    augment: bool | None,
     is_episode: bool,
 ) -> Samples:
     for turn, step in enumerate(steps):
-        with suppress(_EvaluationError):
-            samples = step(samples, Key(rows, turn, augment, is_episode))
+        key = Key(rows, turn, augment, is_episode)
+        try:
+            with _without_autocast(samples):
+                samples = step(samples, key)
+        except _EvaluationError:
+            if key.applied:
+                raise EpisodicError(
+                    f"{stable_name(step)} draws from its key, so evaluation skips it, and would "
+                    f"skip {key.applied[0]!r} with it. Put the two apart in the list of "
+                    "transforms, or draw only if key.augment is true."
+                ) from None
         if not isinstance(samples, Samples):
             raise EpisodicError(
                 f"{stable_name(step)} returned a {type(samples).__name__}. A transform returns "
