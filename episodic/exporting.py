@@ -5,15 +5,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from episodic.atomic import is_vacant, replacing, write_whole
 from episodic.atomic.disk_errors import naming_in_errors
+from episodic.columns import Array
 from episodic.errors import EpisodicError
 from episodic.names import UNSPLIT
 from episodic.readers.fields import NATIVE_TEXT
 from episodic.readers.layout import AUGMENTED, folder_name
+from episodic.rng import Ints
 from episodic.store.corpus import Corpus, checked_corpus
+from episodic.store.teacher import FLOOR
 
 Record = dict[str, Any]
 
@@ -71,7 +75,7 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
             store.strings("group_name", rows),
             store.linking_ids[rows].tolist(),
             store.arrays["augmented"][rows].tolist(),
-            corpus.teacher_encodings(rows),
+            _vectors(corpus, rows),
         )
         for text, pair, label, split, number, group, given, is_copy, vector in zip(
             *fields, strict=True
@@ -92,6 +96,18 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
                 "augmented": is_copy or None,
                 "teacher_encoding": encoding,
             }
+
+
+def _vectors(corpus: Corpus, rows: Ints) -> list[Array]:
+    """Return the teacher's vectors. One-hot ones among logits become the logits they stand for."""
+    vectors, view = corpus.teacher_encodings(rows), corpus.view
+    if view.gold_among_logits is not None:
+        tasks = view.store.cells["task"][view.store.arrays["cell"][rows]]
+        is_gold = np.array([view.gold_tasks(split) for split in view.splits])
+        is_merged = view.gold_among_logits[rows] & ~is_gold[view.split_of_row[rows], tasks]
+        for place in np.flatnonzero(is_merged).tolist():
+            vectors[place] = (1 - vectors[place]) * FLOOR
+    return vectors
 
 
 def write_records(records: Iterable[Record], path: Path, count: int) -> None:

@@ -10,6 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from episodic import Episodes, Loader
+from episodic.sources.contract import Source
 from episodic.tensors.transfer import one_step_ahead
 from tests.helpers import load, rows
 
@@ -43,10 +44,13 @@ def test_a_compiled_step_may_work_in_place(arrived):
     assert torch.compile(step, backend="aot_eager")(*arrived).tolist() == [2, 3, 4, 5]
 
 
-class Named:
+class Named(Source):
     """A source whose items hold more than tensors."""
 
-    stackable, count, fingerprint = False, 2, "named"
+    fingerprint = "named"
+
+    def count_of(self, epoch):
+        return 2
 
     def fetch(self, indices, epoch, step, stack):
         return {"values": torch.ones(2), "name": f"item {indices.start}", "weight": None}

@@ -263,3 +263,13 @@ def test_translations_need_to_know_which_column_is_the_id():
     with pytest.raises(DataError, match=r"columns=\{'id': 'id'\}"):
         episodic.load(samples)
     assert len(episodic.load(samples, columns={"id": "id"})) == 48
+
+
+def test_an_id_is_the_same_as_a_whole_number_and_as_a_float(tmp_path):
+    for language, kind in (("de", float), ("en", int)):
+        lines = [f"{language} {n},{n % 2},{kind(n)}" for n in range(24)]
+        (tmp_path / f"{language}.csv").write_text("\n".join(["text,label,id", *lines]))
+    in_memory = [{**r, "id": float(r["id"])} if r["language"] == "de" else r for r in parallel()]
+    for data in (tmp_path, in_memory):
+        divided = episodic.load(data).split("sample", train=0.5, test=0.5)
+        assert len(np.unique(divided.sample_ids("test") % 24)) == 12

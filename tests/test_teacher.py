@@ -198,3 +198,8 @@ def test_a_one_hot_split_of_a_taught_task_is_gold_live_and_frozen(tmp_path):
         expected = expected if split == "test" else expected.softmax(1)
         torch.testing.assert_close(live[0].support.targets(), expected)
         torch.testing.assert_close(whole(corpus, split).targets()[::3], expected)
+    merged = corpus.rename_splits(test="train")
+    merged.save(tmp_path / "store")
+    episodic.export(merged, tmp_path / "merged.jsonl")
+    for own in (merged, episodic.open_store(tmp_path / "store"), load(tmp_path / "merged.jsonl")):
+        assert whole(own).targets()[6::3].tolist() == [[1, 0], [0, 1]]

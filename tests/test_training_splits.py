@@ -117,8 +117,13 @@ def test_a_function_that_draws_is_skipped_unless_that_would_skip_one_of_ours():
     batches, double = Batches(pictures("test"), batch_size=4), images.Standardize(0, 0.5)
     plain = batches[0].pixel_values
     assert torch.equal(first(batches, lambda batch, key: dim(FLIP(batch, key), key)), plain)
-    with pytest.raises(EpisodicError, match=r"would skip Standardize.*apart"):
-        first(batches, lambda batch, key: dim(double(batch, key), key))
+    assert torch.equal(first(batches, lambda batch, key: FLIP(dim(batch, key), key)), plain)
+    for both in (
+        lambda batch, key: dim(double(batch, key), key),
+        lambda batch, key: double(dim(batch, key), key),
+    ):
+        with pytest.raises(EpisodicError, match=r"would skip Standardize.*apart"):
+            first(batches, both)
     assert torch.equal(first(batches, [double, dim]), plain * 2)
 
 

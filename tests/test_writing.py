@@ -56,7 +56,7 @@ def test_an_export_loads_as_the_same_corpus_and_stays_in_its_folder(samples, tas
 @pytest.mark.parametrize("name", ["tree", "out.jsonl"])
 def test_an_export_keeps_logits_and_copies(command, tmp_path, name):
     samples = [
-        {**r, "teacher_encoding": [n / 3, -1], "augmented": n == 0}
+        {**r, "teacher_encoding": [n / 3, -1], "augmented": n == 0, "id": max(n, 1)}
         for n, r in enumerate(rows([4, 4]))
     ]
     data = write_jsonl(tmp_path / "in.jsonl", samples)

@@ -27,8 +27,8 @@ from episodic.sources.episodes import Episodes
 from episodic.store.cache import cache_folder
 from episodic.store.corpus import Corpus
 from episodic.store.loading import load
+from episodic.store.teacher import FLOOR
 from episodic.tensors.episodes import Episode
-from episodic.tensors.logits import FLOOR
 from episodic.tensors.samples import Samples
 
 SPLITS = ("train", "val", "test")

@@ -137,7 +137,9 @@ class Records:
         if augmented and not is_training_split(self.cells[cell].split):
             return
         identity, given_id = xxh3_64_intdigest(content), get(keys.id)
-        given_id = "" if given_id is None else str(given_id)
+        given_id = (
+            str(given_id) if isinstance(given_id, list | dict) else _name("id", given_id) or ""
+        )
         self.items.append(
             (text, pair, identity, cell, group, given_id, vector, bool(augmented), file, line, None)
         )

@@ -75,7 +75,7 @@ def named_rows(
         raise DataError(f"it has two columns named {listed(twice)}; rename one")
     needed = max(at for _, at in used) + 1
     width = max(at for at, name in enumerate(header.names) if name.strip()) + 1
-    numbered = [(key, at) for key, at in used if key in (keys.label, keys.group)]
+    numbered = [(key, at) for key, at in used if key in (keys.label, keys.group, keys.id)]
 
     def body() -> Iterator[Cells]:
         # Files that were joined end to end repeat their header.

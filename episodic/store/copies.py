@@ -12,8 +12,8 @@ from episodic.readers.layout import AUGMENTED
 from episodic.rng import Words, words
 
 NO_ORIGINAL = (
-    "it is an augmented copy of no sample, so it could meet its original among the queries; begin "
-    "its file's name with the original's, or give it the original's id or group"
+    "it is an augmented copy of no sample of its task and split; begin its file's name with the "
+    "original's, or give it the original's id or group (if the original is held out, delete it)"
 )
 
 

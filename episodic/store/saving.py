@@ -49,7 +49,7 @@ def write_parts(
     training = {
         s: view.trains_on(s) for s in view.splits if view.trains_on(s) != is_training_split(s)
     }
-    about = {"training": training, **about}
+    about = {"training": training, "one_hot_is_gold": view.gold_among_logits is not None, **about}
     if like.serving != Serving():
         raise EpisodicError(
             "This corpus changes its samples or labels as it serves them, which a store cannot "

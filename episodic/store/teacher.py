@@ -12,6 +12,8 @@ from episodic.readers.records import Form
 
 # Probabilities are often saved with two or three decimals. The excess absorbs float32's error.
 SUM_TOLERANCE = 0.02 + 1e-6
+# The logit of probability 0. It is finite, so that products with 0 stay free of NaN.
+FLOOR = np.float32(-10_000)
 
 
 class Kind(IntEnum):

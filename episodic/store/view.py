@@ -138,10 +138,13 @@ class View:
             return None
         rows = np.flatnonzero(store.arrays["teacher_kind"] == Kind.ONE_HOT)
         tasks = store.cells["task"][store.arrays["cell"][rows]]
+        is_gold = np.full(len(rows), bool(store.index.get("one_hot_is_gold")))
+        # In the splits that it was loaded with too, so that merging splits changes no target.
+        for view in (self, View(store)) if has_logits[tasks].any() else ():
+            for number, split in enumerate(view.splits):
+                is_gold |= view.gold_tasks(split)[tasks] & (view.split_of_row[rows] == number)
         marked = np.zeros(store.size, bool)
-        for number, split in enumerate(self.splits if has_logits[tasks].any() else ()):
-            is_gold = (has_logits & self.gold_tasks(split))[tasks]
-            marked[rows[is_gold & (self.split_of_row[rows] == number)]] = True
+        marked[rows[is_gold & has_logits[tasks] & (self.split_of_row[rows] != HIDDEN)]] = True
         return marked if marked.any() else None
 
     def trains_on(self, split: str) -> bool | None:

@@ -6,12 +6,9 @@ from episodic.columns import Array
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.prefetching import Prefetcher
-from episodic.store.teacher import Kind
+from episodic.store.teacher import FLOOR, Kind
 from episodic.store.view import View
 from episodic.tensors.padding import windows
-
-# The logit of probability 0. It is finite, so that products with 0 stay free of NaN.
-FLOOR = np.float32(-10_000)
 
 
 class TeacherLogits:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from episodic.columns import IGNORED
+from episodic.store.teacher import FLOOR
 from episodic.tensors.episodes import Episode, EpisodeBatch, Extent
-from episodic.tensors.logits import FLOOR
 from episodic.tensors.samples import TEACHER_LOGITS, Home, Samples
 
 

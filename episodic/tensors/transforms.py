@@ -3,10 +3,11 @@
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -37,6 +38,7 @@ class Key:
         turn: The place of the transform in its list.
         is_training: Whether this is training, or None if nothing says.
         is_episode: Whether the rows are the sides of episodes rather than a plain batch.
+        is_trial: Whether a user's function may draw even in evaluation, to see what it goes on to.
         applied: Those of this package's transforms that have run with this key.
     """
 
@@ -44,6 +46,7 @@ class Key:
     turn: int = 0
     is_training: bool | None = True
     is_episode: bool = False
+    is_trial: bool = False
     applied: list[object] = field(default_factory=list)
 
     @staticmethod
@@ -63,7 +66,7 @@ class Key:
 
     def streams(self, name: str) -> Words:
         """Return a stream for each row, to draw from with `episodic.rng`."""
-        if not self.augment:
+        if not (self.augment or self.is_trial):
             raise _EvaluationError
         return rng.words(self.rows(), rng.key(self.turn, name))
 
@@ -83,10 +86,14 @@ Transforms = Transform | list[Any] | tuple[Any, ...] | None
 class BuiltInTransform(ABC):
     """A transform of this package. It behaves alike in a list and inside a user's function."""
 
-    def __call__(self, batch: Samples, key: Key) -> Samples:
+    def __call__(self, batch: Samples, key: Key | None = None) -> Samples:
+        """Return the new batch. Without a key, it is transformed as for evaluation."""
+        key = key or Key.of(0, len(batch), augment=False)
         try:
             with _without_autocast(batch):
-                result = self.transform(batch, key)
+                result = self.transform(
+                    batch, replace(key, is_trial=False) if key.is_trial else key
+                )
         except _EvaluationError:
             return batch
         key.applied.append(self)
@@ -189,15 +196,30 @@ def _apply(
             with _without_autocast(samples):
                 samples = step(samples, key)
         except _EvaluationError:
-            if key.applied:
-                raise EpisodicError(
-                    f"{stable_name(step)} draws from its key, so evaluation skips it, and would "
-                    f"skip {key.applied[0]!r} with it. Put the two apart in the list of "
-                    "transforms, or draw only if key.augment is true."
-                ) from None
+            _refuse_to_skip_ours(step, samples, key)
         if not isinstance(samples, Samples):
             raise EpisodicError(
                 f"{stable_name(step)} returned a {type(samples).__name__}. A transform returns "
                 "the batch, as in batch.with_inputs(pixel_values=...)."
             )
     return samples
+
+
+# The functions that were seen to call none of our transforms that run in evaluation.
+_SAFE_TO_SKIP: WeakSet[Transform] = WeakSet()
+
+
+def _refuse_to_skip_ours(step: Transform, samples: Samples, key: Key) -> None:
+    """Refuse a user's function that draws, if skipping it would skip one of our transforms too."""
+    if not key.applied and not (isinstance(step, Hashable) and step in _SAFE_TO_SKIP):
+        # It may call one after its draw, so it is run to its end once, on a copy.
+        with _without_autocast(samples):
+            step(tree_map_only(Tensor, Tensor.clone, samples), replace(key, is_trial=True))
+    if key.applied:
+        raise EpisodicError(
+            f"{stable_name(step)} draws from its key, so evaluation skips it, and would skip "
+            f"{key.applied[0]!r} with it. Put the two apart in the list of transforms, or draw "
+            "only if key.augment is true."
+        ) from None
+    with suppress(TypeError):  # It cannot be remembered, and is tried again for the next batch.
+        _SAFE_TO_SKIP.add(step)
