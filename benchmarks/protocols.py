@@ -22,8 +22,8 @@ from benchmarks.timing import (
     writing,
 )
 from episodic import protocols
+from episodic.corpus.exporting import records_of
 from episodic.evaluation import nearest_prototype
-from episodic.exporting import records_of
 from tests import plain_protocols as plain
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"

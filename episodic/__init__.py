@@ -8,22 +8,22 @@ from episodic.errors import DataError, EpisodicError, SamplingError
 if TYPE_CHECKING:
     from episodic import audio, catalog, continual, evaluation, images, mamlpp, protocols, sequences
     from episodic.checking.report import check
-    from episodic.embedding import embed
+    from episodic.corpus.corpus import Corpus, open_store
+    from episodic.corpus.exporting import export
+    from episodic.corpus.loading import load
+    from episodic.corpus.masked_words import masked_words
     from episodic.evaluation import compare, evaluate
-    from episodic.exporting import export
     from episodic.loader import Loader
-    from episodic.masked_word_tasks import masked_words
+    from episodic.models.by_length import apply_by_length
+    from episodic.models.embedding import embed
+    from episodic.models.in_context import InContext
+    from episodic.models.teaching import teach
     from episodic.sources.batches import Batches
     from episodic.sources.episodes import Episodes
     from episodic.sources.finetuning import finetune_split
     from episodic.sources.frozen import freeze, open_frozen
     from episodic.sources.mix import Mix
-    from episodic.store.corpus import Corpus, open_store
-    from episodic.store.loading import load
-    from episodic.teaching import teach
-    from episodic.tensors.by_length import apply_by_length
     from episodic.tensors.episodes import Episode, EpisodeBatch
-    from episodic.tensors.in_context import InContext
     from episodic.tensors.samples import Samples
     from episodic.tensors.transforms import Key
 
@@ -67,22 +67,22 @@ __all__ = [
 # Importing torch takes seconds, so a name's module is loaded when the name is first used.
 _HOMES = {
     "checking.report": ["check"],
-    "embedding": ["embed"],
+    "models.embedding": ["embed"],
     "evaluation": ["compare", "evaluate"],
-    "exporting": ["export"],
+    "corpus.exporting": ["export"],
     "loader": ["Loader"],
-    "masked_word_tasks": ["masked_words"],
+    "corpus.masked_words": ["masked_words"],
     "sources.batches": ["Batches"],
     "sources.episodes": ["Episodes"],
     "sources.finetuning": ["finetune_split"],
     "sources.frozen": ["freeze", "open_frozen"],
     "sources.mix": ["Mix"],
-    "store.corpus": ["Corpus", "open_store"],
-    "store.loading": ["load"],
-    "teaching": ["teach"],
-    "tensors.by_length": ["apply_by_length"],
+    "corpus.corpus": ["Corpus", "open_store"],
+    "corpus.loading": ["load"],
+    "models.teaching": ["teach"],
+    "models.by_length": ["apply_by_length"],
     "tensors.episodes": ["Episode", "EpisodeBatch"],
-    "tensors.in_context": ["InContext"],
+    "models.in_context": ["InContext"],
     "tensors.samples": ["Samples"],
     "tensors.transforms": ["Key"],
 }

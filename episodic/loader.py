@@ -13,7 +13,7 @@ import torch.distributed
 
 from episodic.errors import EpisodicError, whole_number
 from episodic.integrations.registration import CallbackCheck
-from episodic.sources.contract import Source
+from episodic.sources.source import Source
 from episodic.sources.transformed import Transformed
 from episodic.tensors.transfer import one_step_ahead, own_device
 from episodic.tensors.transforms import Transforms

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 
 import episodic
 from episodic.cli.demo import DEMO_DATA
-from episodic.readers.layout import folder_name
+from episodic.readers.discovery.layout import folder_name
 
 ROOT = Path(__file__).parent.parent
 # Followed by the number of processes, which meet on a free loopback port.

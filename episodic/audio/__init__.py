@@ -9,8 +9,8 @@ from episodic.audio.pieces import NextLevel, Pieces
 from episodic.audio.quantizing import Quantized
 from episodic.audio.spectra import HtkMfcc, LogLogMel, LogMel, Mfcc
 from episodic.audio.units import Bpe, Characters, Words
-from episodic.encoders.clips import Waveform
-from episodic.encoders.extractors import Pretrained
+from episodic.encoders.feature_extractors import Pretrained
+from episodic.encoders.sound import Waveform
 
 __all__ = [
     "Bpe",

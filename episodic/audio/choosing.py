@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from episodic.columns import LABELS, Array
-from episodic.encoders.clips import FRAMES, TAG
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.encoders.sound import FRAMES, TAG
 from episodic.errors import EpisodicError, unknown, whole_number
-from episodic.names import split_in
 from episodic.rng import Ints
-from episodic.store.corpus import Corpus, checked_corpus
+from episodic.schema.names import split_in
 
 
 def tags(corpus: Corpus, sample_ids: Any) -> list[str]:

@@ -20,7 +20,7 @@ ZEROED, SUBSTITUTED = 0.8, 0.1
 
 def _own_streams(batch: Samples, *names: object) -> Words:
     """Return a stream for each row that is the same whenever its sample is served."""
-    ids, store = batch.sample_ids.cpu().numpy(), batch.about.home.store
+    ids, store = batch.sample_ids.cpu().numpy(), batch.metadata.provenance.store
     return rng.words(rng.key(*names), store.arrays["identity"][ids] if store else ids)
 
 
@@ -79,7 +79,7 @@ class MaskedFrames(BuiltInTransform):
             steps = steps.view(len(steps) * width, self.stack * values.shape[2])
             return steps.index_fill_(0, padding, fill).view(*is_real.shape, steps.shape[1])
 
-        inputs, labels, per_step = stacked(frames, 0), batch.labels, batch.about.per_step
+        inputs, labels, per_step = stacked(frames, 0), batch.labels, batch.metadata.per_step
         extras = dict(batch.extras)
         if self.positions:
             table = _positions(self.positions, 1 << width.bit_length())[:width]
@@ -98,7 +98,7 @@ class MaskedFrames(BuiltInTransform):
             inputs={"input_features": inputs, MASK: is_real.long()},
             labels=labels,
             extras=extras,
-            about=batch.about._replace(
+            metadata=batch.metadata._replace(
                 per_step=per_step | ({"positions", "loss_mask"} & {*extras})
             ),
         )

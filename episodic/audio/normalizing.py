@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from episodic.columns import MASK
+from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.errors import EpisodicError
-from episodic.names import UNSPLIT
-from episodic.store.corpus import Corpus, checked_corpus
+from episodic.schema.names import UNSPLIT
 
 EPSILON = 1e-5
 

@@ -48,9 +48,9 @@ class Perturb(BuiltInTransform):
             raise EpisodicError("length and tempo must be above 0.")
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        store, waves = batch.about.home.store, batch.inputs.get("input_values")
+        store, waves = batch.metadata.provenance.store, batch.inputs.get("input_values")
         rate = store and store.index["notes"].get("sample_rate")
-        if not rate or waves is None or waves.dim() != 2 or batch.about.per_step:
+        if not rate or waves is None or waves.dim() != 2 or batch.metadata.per_step:
             raise EpisodicError(
                 "Perturb needs the plain waveforms, of one corpus rather than a Mix."
             )

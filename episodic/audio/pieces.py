@@ -9,17 +9,17 @@ import numpy as np
 from episodic import rng
 from episodic.audio.quantizing import Quantized
 from episodic.columns import IGNORED, LABELS, MASK
-from episodic.encoders.clips import FRAMES
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.encoders.sound import FRAMES
 from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.plans.draws import Draw, Slots
 from episodic.rng import Ints
 from episodic.sequences.time_axis import stretch
 from episodic.sources.items import CorpusItems, Items, Prepared
-from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.format import offsets_name
 from episodic.store.in_memory import Table
 from episodic.tensors.gather import Block
-from episodic.tensors.samples import Home, Samples
+from episodic.tensors.samples import Provenance, Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
 
@@ -77,8 +77,8 @@ class Pieces(Items):
         gather, labels = self.gather(pad_to), self._whole.labels
         store, clips = self._whole.corpus.view.store, self._clip_of[ids]
         draw = Draw(ids, labels.of_cell[store.arrays["cell"][clips]], offsets)
-        about = gather.about(labels.count)._replace(home=Home(store))
-        return Prepared(Block(gather, draw, None, clips), about, len(ids))
+        metadata = gather.metadata(labels.count)._replace(provenance=Provenance(store))
+        return Prepared(Block(gather, draw, None, clips), metadata, len(ids))
 
 
 def _pieces(corpus: Corpus, split: str, length: int, remainder: bool) -> Pieces:
@@ -120,7 +120,7 @@ class NextLevel(BuiltInTransform):
         return np.maximum(np.minimum(rounded, (self.length or 2**40) + self.silence), needed)
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        store, own = batch.about.home.store, [self.quantized.bits, self.quantized.law]
+        store, own = batch.metadata.provenance.store, [self.quantized.bits, self.quantized.law]
         if store and (stored := store.index["notes"].get("quantized")) != own:
             raise EpisodicError(f"NextLevel has the bits and law {own}, and the corpus {stored}.")
         levels, real, middle = batch.input_ids, batch.attention_mask, self.quantized.levels // 2
@@ -133,11 +133,11 @@ class NextLevel(BuiltInTransform):
         inputs = {"input_ids": delayed}
         if self.decode:
             inputs = {"input_values": self.quantized.decode(delayed).unsqueeze(2)}
-        about = batch.about._replace(
+        metadata = batch.metadata._replace(
             ways=2 * middle, per_step=frozenset([LABELS]), zero=0 if self.decode else middle
         )
         labels = stretch(levels.masked_fill(real == 0, IGNORED), 1, self.context, stop, IGNORED)
         extras = {**batch.extras, "class_labels": batch.labels}
         return replace(
-            batch, inputs={**inputs, MASK: mask}, labels=labels, extras=extras, about=about
+            batch, inputs={**inputs, MASK: mask}, labels=labels, extras=extras, metadata=metadata
         )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from episodic.columns import Array, Column
-from episodic.encoders.clips import FRAMES, ClipEncoder
+from episodic.encoders.sound import FRAMES, ClipEncoder
 from episodic.errors import one_of
 
 # S4 adds this to a piece's range before it divides by it.

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
 from episodic.columns import Array
-from episodic.encoders.clips import ClipEncoder, at_length
+from episodic.encoders.sound import ClipEncoder, at_length
 from episodic.errors import DataError, EpisodicError, whole_number
 
 DELTA_WIDTH = 9

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from episodic.readers.discovery.listed_files import Entry
+from episodic.readers.discovery.walk import list_folders
 from episodic.readers.formats import data_files
-from episodic.readers.listing import list_folders
-from episodic.readers.manifests import Entry
-from episodic.readers.speech_corpora import described
+from episodic.readers.published.librispeech import described
 
 
 def clips_in(root: Path) -> list[Entry]:

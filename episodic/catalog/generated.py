@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 
 from episodic.catalog.registry import passing_to, register
+from episodic.corpus.subsets import floor_of
 from episodic.errors import EpisodicError, share, whole_number
 from episodic.sequences import SequenceData
 from episodic.sequences.generated import Generated, Task
 from episodic.sequences.grammar_tasks import EpisodicCopy, TwelveAx, VariableAssignment, Xml
 from episodic.sequences.memory_tasks import Adding, Copy, Copying, Dummy
-from episodic.store.subsets import floor_of
 
 
 def _register(name: str, kind: type[Task], usual_size: int, usually_fresh: bool) -> None:

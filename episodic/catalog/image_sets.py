@@ -1,9 +1,9 @@
 """Open the standard image data sets, each with its published splits."""
 
 from episodic.catalog.registry import Download
-from episodic.encoders.pixels import Pixels
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
+from episodic.encoders.images import Pixels
 
 PUBLISHED = {
     "cifar10": "https://www.cs.toronto.edu/~kriz/cifar.html (the binary version)",

@@ -7,16 +7,16 @@ from pathlib import Path
 from episodic.catalog import image_sets
 from episodic.catalog.image_sets import PUBLISHED, idx_file
 from episodic.catalog.registry import Download, register
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
+from episodic.corpus.subsets import floor_of, held_out
 from episodic.errors import DataError, EpisodicError, one_of, share, whole_number
 from episodic.images import Cutout, Pixels, RandomCrop, RandomFlip, Standardize
-from episodic.names import natural_order
-from episodic.readers.manifests import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.schema.names import natural_order
 from episodic.sequences import SequenceData
 from episodic.sequences.from_images import NextByte, PixelSteps
 from episodic.sequences.orders import Order
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
-from episodic.store.subsets import floor_of, held_out
 from episodic.tensors.transforms import Transform
 
 LONG_RANGE_ARENA = "https://github.com/google-research/long-range-arena"

@@ -8,11 +8,11 @@ from typing import Any
 from episodic import audio
 from episodic.catalog.registry import Download, register
 from episodic.catalog.timit_splits import timit_splits
-from episodic.encoders.clips import FRAMES, ClipEncoder
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
+from episodic.encoders.sound import FRAMES, ClipEncoder
 from episodic.errors import DataError, EpisodicError
 from episodic.sequences import SequenceData, Vocabulary
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
 
 Prefixes = str | Sequence[str]
 

@@ -59,5 +59,5 @@ def _signals(inputs: Array, targets: Array, split: str, seed: int) -> Arrays:
 def _next_step(batch: Samples, key: Key) -> Samples:
     following = stretch(batch.input_values, 1, 1, batch.input_values.shape[1] + 1, 0)
     return replace(
-        batch, labels=following, about=batch.about._replace(per_step=frozenset([LABELS]))
+        batch, labels=following, metadata=batch.metadata._replace(per_step=frozenset([LABELS]))
     )

@@ -7,14 +7,14 @@ from episodic import audio
 from episodic.audio.quantizing import ScaledQuantized
 from episodic.catalog.clip_lists import clips_in
 from episodic.catalog.registry import Download, register
-from episodic.encoders.clips import CLIP_LENGTH
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
+from episodic.corpus.subsets import floor_of
+from episodic.encoders.sound import CLIP_LENGTH
 from episodic.errors import EpisodicError, one_of, whole_number
-from episodic.names import natural_order
-from episodic.readers.manifests import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.schema.names import natural_order
 from episodic.sequences import SequenceData
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
-from episodic.store.subsets import floor_of
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 

@@ -12,14 +12,14 @@ from episodic import audio, rng
 from episodic.catalog.recognition import Prefixes, by_prefix, of_frames
 from episodic.catalog.registry import Download, register
 from episodic.columns import LABELS
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
+from episodic.corpus.subsets import floor_of
 from episodic.errors import DataError, EpisodicError, one_of, share, whole_number
-from episodic.readers.file_tables import manifest_entries
-from episodic.readers.manifests import Entry, Manifest
-from episodic.readers.media import SPEAKER
+from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.readers.discovery.manifests import manifest_entries
+from episodic.schema.media import SPEAKER
 from episodic.sequences import Arrays, Resolution, SequenceData, Truncate
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
-from episodic.store.subsets import floor_of
 
 MOCKINGJAY = "https://github.com/s3prl/s3prl (whose scripts write the manifests)"
 

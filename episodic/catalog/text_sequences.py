@@ -10,11 +10,11 @@ import numpy as np
 from episodic.catalog.pixel_sequences import LONG_RANGE_ARENA
 from episodic.catalog.registry import Download, register
 from episodic.columns import Array, Ragged
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
 from episodic.errors import DataError, EpisodicError, whole_number
-from episodic.readers.manifests import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, Manifest
 from episodic.sequences import Arrays, SequenceData, Vocabulary
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from episodic.catalog.clip_lists import clips_in
 from episodic.catalog.registry import Download
 from episodic.errors import DataError
-from episodic.readers.manifests import Entry, Manifest
-from episodic.readers.speech_corpora import TIMIT_LISTS
+from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.readers.published.librispeech import TIMIT_LISTS
 
 # Both sets lie in the folder `test`. They are the ones that Kaldi's and lhotse's recipes use.
 CORE_TEST_SPEAKERS = (

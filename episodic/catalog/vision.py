@@ -9,10 +9,10 @@ from episodic.catalog import image_sets
 from episodic.catalog.image_sets import PUBLISHED
 from episodic.catalog.registry import Download, passing_to, register
 from episodic.continual import Scenario
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
 from episodic.errors import EpisodicError
 from episodic.images import Pixels, preprocessing, with_rotations
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
 from episodic.tensors.transforms import Transform
 
 CORE50_TRAIN = ("s1", "s2", "s4", "s5", "s6", "s8", "s9", "s11")

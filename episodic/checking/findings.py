@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from episodic.corpus.view import View
 from episodic.errors import MOST_LISTED
 from episodic.rng import Ints
-from episodic.store.view import View
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from episodic import rng
 from episodic.checking.findings import Finding, described, first_few, sets_that_differ
 from episodic.columns import Array
+from episodic.corpus.links import linked_groups, translation_links
+from episodic.corpus.selecting import field_of
+from episodic.corpus.view import View
 from episodic.errors import counted
-from episodic.store.links import linked_groups, translation_links
 from episodic.store.parts import hashes
-from episodic.store.selecting import field_of
-from episodic.store.view import View
 
 
 def overlaps(view: View) -> Iterator[Finding]:

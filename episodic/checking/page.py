@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from episodic._util.markup import html_table, html_text
 from episodic.checking.report import CheckReport
 from episodic.columns import Array
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.defaults import usual_split, usual_ways
+from episodic.corpus.summary import task_table
 from episodic.encoders.text import FULL_LENGTH
 from episodic.errors import SamplingError, counted
-from episodic.markup import html_table, html_text
-from episodic.store.corpus import Corpus
-from episodic.store.defaults import usual_split, usual_ways
-from episodic.store.summary import task_table
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">

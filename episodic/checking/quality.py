@@ -7,9 +7,9 @@ import numpy as np
 
 from episodic.checking.findings import Finding, described, first_few
 from episodic.columns import Ragged
+from episodic.corpus.summary import rows_by_task
+from episodic.corpus.view import View
 from episodic.encoders.text import FULL_LENGTH
-from episodic.store.summary import rows_by_task
-from episodic.store.view import View
 
 # Above this share of unknown tokens, a tokenizer hardly knows the language.
 MOST_UNKNOWN = 0.01

@@ -10,11 +10,11 @@ from episodic.checking.findings import Finding, first_few
 from episodic.checking.overlaps import overlaps
 from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
 from episodic.checking.spellings import similar_names
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.view import View
 from episodic.errors import SamplingError, counted
-from episodic.plans.table import make_table
+from episodic.plans.candidates import find_candidates
 from episodic.protocols import Ranges
-from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.view import View
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ def _too_small(view: View, shape: Ranges) -> Iterator[Finding]:
     for split in view.splits:
         wanted = np.ones(len(view.store.class_names), bool)
         try:
-            skipped = make_table(view, split, shape, pools=None, skip=True, wanted=wanted).skipped
+            skipped = find_candidates(
+                view, split, shape, pools=None, skip=True, wanted=wanted
+            ).skipped
             problems += [f"{split}: {item}" for item in skipped]
         except SamplingError as error:
             problems.append(f"{split}: nothing can be drawn. {' '.join(str(error).split())}")

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from episodic.checking.findings import Finding, first_few
+from episodic.corpus.selecting import field_of
+from episodic.corpus.view import View
 from episodic.errors import listed
-from episodic.store.selecting import field_of
-from episodic.store.view import View
 
 _CONSEQUENCES = {
     "label": "Each spelling is a class of its own",

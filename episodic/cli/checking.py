@@ -33,7 +33,7 @@ def check(
     from dataclasses import asdict
     from json import dumps
 
-    from episodic.atomic import write_whole
+    from episodic._util.atomic import write_whole
     from episodic.checking.page import report_page
     from episodic.cli.tables import print_table
 

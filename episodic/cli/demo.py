@@ -18,7 +18,7 @@ def write_demo_tree(folder: Path) -> None:
     """Write the demo corpus in the native layout, one file per sample."""
     import orjson
 
-    from episodic.exporting import write_records
+    from episodic.corpus.exporting import write_records
 
     samples = list(map(orjson.loads, (DEMO_DATA / "samples.jsonl").read_bytes().splitlines()))
     intents = sorted({sample["label"] for sample in samples})
@@ -38,7 +38,7 @@ def demo(data: Path | None, tokenizer: str | None, out: Path | None, seed: int) 
     """Index a small corpus, show an episode, replay it and time the sampler."""
     import shutil
 
-    from episodic.atomic import is_vacant, replacing
+    from episodic._util.atomic import is_vacant, replacing
 
     if data and out:
         raise EpisodicError("--out keeps the demo's own corpus. Leave it out with --data.")
@@ -59,8 +59,8 @@ def demo(data: Path | None, tokenizer: str | None, out: Path | None, seed: int) 
 
 def _tour(data: Path, tokenizer: str | Path, cache: Path | None, seed: int) -> None:
     from episodic.cli.tables import print_corpus, print_episode
+    from episodic.corpus.defaults import usual_split, usual_ways
     from episodic.encoders.text import open_tokenizer
-    from episodic.store.defaults import usual_split, usual_ways
 
     opened = open_tokenizer(tokenizer)
     start = time.perf_counter()

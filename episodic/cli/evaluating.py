@@ -28,7 +28,7 @@ from episodic.cli.options import (
 from episodic.errors import EpisodicError, counted, listed, printable
 
 if TYPE_CHECKING:
-    from episodic.store.corpus import Corpus
+    from episodic.corpus.corpus import Corpus
 
 split_option = option("--split", help="The default is test, or the only one.")
 count_option = option("--episodes", "count", default=600, type=POSITIVE, help="How many episodes.")
@@ -197,7 +197,7 @@ def _ways_of(sources: list[Any]) -> str:
 
 
 def _labels(source: Any) -> list[str]:
-    from episodic.store.selecting import field_of
+    from episodic.corpus.selecting import field_of
 
     view = source.corpus.view
     rows = view.rows() if isinstance(source, episodic.Episodes) else source.sample_ids
@@ -209,7 +209,7 @@ def _split(corpus: "Corpus", split: str | None) -> str:
 
 
 def _class_files(folder: Path | None, split: str | None) -> list[Path]:
-    from episodic.names import split_name
+    from episodic.schema.names import split_name
 
     if folder is None:
         return []

@@ -63,7 +63,7 @@ def show(
 ) -> None:
     """Show one episode as a table: the same one that Episodes gives with these settings."""
     from episodic.cli.tables import print_episode
-    from episodic.store.defaults import usual_split
+    from episodic.corpus.defaults import usual_split
 
     corpus = opened()
     split = split or usual_split(corpus)

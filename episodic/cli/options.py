@@ -12,7 +12,7 @@ from click import BadParameter, option
 import episodic
 
 if TYPE_CHECKING:
-    from episodic.store.corpus import Corpus
+    from episodic.corpus.corpus import Corpus
 
 Opener = partial["Corpus"]
 Amount = int | Literal["all"]
@@ -80,7 +80,7 @@ def open_corpus(
         if tokenizer:
             raise BadParameter("a store is tokenised already.", param_hint="--tokenizer")
         return episodic.open_store(data)
-    from episodic.encoders.pixels import Pixels
+    from episodic.encoders.images import Pixels
 
     if not all("=" in item for item in column):
         raise BadParameter("write it as FIELD=NAME.", param_hint="--column")
@@ -115,6 +115,6 @@ def with_corpus(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def chosen_ways(ways: Amount | None, corpus: "Corpus", split: str | None) -> Amount:
-    from episodic.store.defaults import usual_ways
+    from episodic.corpus.defaults import usual_ways
 
     return usual_ways(corpus, split) if ways is None else ways

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.summary import class_table, task_table
 from episodic.errors import counted, printable
-from episodic.store.corpus import Corpus
-from episodic.store.summary import class_table, task_table
 from episodic.tensors.summary import episode_table, episode_title
 
 if TYPE_CHECKING:

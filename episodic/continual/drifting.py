@@ -6,9 +6,9 @@ from episodic import rng
 from episodic.columns import Array
 from episodic.continual.labelled import Labelled
 from episodic.continual.scenario import Scenario
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.subsets import shuffled_rows
 from episodic.errors import EpisodicError, SamplingError, whole_number
-from episodic.store.corpus import Corpus
-from episodic.store.subsets import shuffled_rows
 
 # A stage whose classes have too few samples is drawn again.
 MOST_ATTEMPTS = 10_000

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from episodic.continual.scenario import Stage
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.labels import Labels
+from episodic.corpus.view import View
 from episodic.errors import EpisodicError, listed
 from episodic.rng import Ints, key, permutation
-from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.labels import Labels
-from episodic.store.view import View
 
 
 class Labelled:

@@ -13,8 +13,8 @@ from episodic.continual.scenario import Scenario, Stage
 from episodic.errors import EpisodicError, counted, one_of, printable, share, whole_number
 from episodic.evaluation.plot import new_figure, save_figure
 from episodic.evaluation.ranks import from_all_ranks
-from episodic.inference import Device
 from episodic.loader import Loader
+from episodic.models.inference import Device
 from episodic.sources.batches import Batches
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Transforms

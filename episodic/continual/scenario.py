@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.subsets import subsampled
 from episodic.errors import EpisodicError, counted, listed, share, whole_number
-from episodic.store.corpus import Corpus
-from episodic.store.subsets import subsampled
 from episodic.tensors.samples import Samples
 
 

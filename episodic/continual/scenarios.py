@@ -8,12 +8,12 @@ import numpy as np
 
 from episodic.continual.labelled import Labelled
 from episodic.continual.scenario import Scenario, Stage
-from episodic.encoders.pixels import PIXELS
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.selecting import field_of, names_in
+from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError, one_of, whole_number
 from episodic.images.geometry import PermutePixels
-from episodic.names import natural_order
-from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.selecting import field_of, names_in
+from episodic.schema.names import natural_order
 
 
 def class_incremental(

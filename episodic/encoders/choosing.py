@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from episodic.encoders.clips import Stored, Waveform
-from episodic.encoders.extractors import Pretrained
-from episodic.encoders.pixels import Pixels
+from episodic.encoders.feature_extractors import Pretrained
+from episodic.encoders.images import Pixels
+from episodic.encoders.sound import Stored, Waveform
 from episodic.encoders.text import NoEncoder, TextEncoder
 from episodic.errors import EpisodicError
 

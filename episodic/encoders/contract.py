@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from episodic.columns import Array, Column, Ragged
-from episodic.readers.records import Records
+from episodic.schema.records import Records
 
 
 class Encoder(Protocol):

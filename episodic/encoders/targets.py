@@ -11,9 +11,9 @@ from episodic.columns import IGNORED, LABELS, Array, Axis, Column, Ragged
 from episodic.encoders.text import TextEncoder
 from episodic.encoders.vocabulary import Vocabulary, training_texts
 from episodic.errors import DataError
-from episodic.readers.media import Media, real_array
-from episodic.readers.records import Records
 from episodic.rng import digest
+from episodic.schema.media import Media, real_array
+from episodic.schema.records import Records
 
 Encoded = tuple[list[Array], dict[str, Array | Ragged]]
 

@@ -14,8 +14,8 @@ import xxhash
 
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.errors import EpisodicError, whole_number
-from episodic.readers.records import Records
 from episodic.rng import digest
+from episodic.schema.records import Records
 
 FULL_LENGTH = "full_length"
 

@@ -11,8 +11,8 @@ import numpy as np
 from episodic.columns import Array, Ragged
 from episodic.encoders.text import FULL_LENGTH, TextEncoder
 from episodic.errors import DataError, EpisodicError, one_of, whole_number
-from episodic.readers.records import Records
 from episodic.rng import digest
+from episodic.schema.records import Records
 
 PAD, UNKNOWN, BOS, EOS = "<pad>", "<unk>", "<bos>", "<eos>"
 

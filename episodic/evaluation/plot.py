@@ -6,10 +6,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from episodic.atomic import write_whole
+from episodic._util.atomic import write_whole
+from episodic._util.extras import optional
 from episodic.errors import EpisodicError, one_of, printable
 from episodic.evaluation.report import Report
-from episodic.extras import optional
 
 
 def new_figure(path: str | os.PathLike[str]) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 from episodic import rng
-from episodic.atomic import write_whole
+from episodic._util.atomic import write_whole
 from episodic.errors import DataError, counted
 from episodic.evaluation.figures import Figure, in_words, named_figures
 from episodic.evaluation.intervals import half_width, half_width_of_known, mean_of_known

@@ -13,9 +13,9 @@ from episodic.evaluation.intervals import KINDS
 from episodic.evaluation.metrics import accuracy_and_f1, open_accuracy, open_auroc
 from episodic.evaluation.ranks import from_all_ranks
 from episodic.evaluation.report import Report
-from episodic.inference import Device
 from episodic.loader import Loader
-from episodic.sources.base import EpisodeSource
+from episodic.models.inference import Device
+from episodic.sources.episode_source import EpisodeSource
 from episodic.sources.mix import Mix
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
@@ -73,7 +73,7 @@ def evaluate(
         world_size=None if distributed else 1,
     )
     sources = episodes.sources if isinstance(episodes, Mix) else [episodes]
-    is_open_set = any(source[0].query.about.open_set for source in sources)
+    is_open_set = any(source[0].query.metadata.open_set for source in sources)
     own = [
         row
         for batch in loader
@@ -162,10 +162,12 @@ def _checked_logits(
 
 
 def _digests(batch: EpisodeBatch) -> list[str]:
-    shared = batch.query.about.home.store  # The episodes of a Mix each have their own.
+    shared = batch.query.metadata.provenance.store  # The episodes of a Mix each have their own.
     homes: list[tuple[Any, Any]] = [(slice(None), shared)]
     if shared is None:
-        homes = [(place, outline[1].home.store) for place, outline in enumerate(batch.outlines)]
+        homes = [
+            (place, outline[1].provenance.store) for place, outline in enumerate(batch.outlines)
+        ]
 
     def hashed(side: Samples, number: int) -> Array:
         ids, labels = side.sample_ids.cpu().numpy(), side.labels.cpu().numpy()

@@ -1,6 +1,6 @@
 """Images: their encoder, and transforms of whole batches. See docs/images.md."""
 
-from episodic.encoders.pixels import Pixels
+from episodic.encoders.images import Pixels
 from episodic.images.colour import (
     ColorJitter,
     Cutout,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from episodic.columns import Array
-from episodic.encoders.pixels import PIXELS
+from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError
 from episodic.rng import Ints
 from episodic.tensors.samples import Samples

@@ -9,9 +9,9 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from episodic import rng
+from episodic._util.extras import optional
 from episodic.columns import Array
 from episodic.errors import EpisodicError, share, unknown
-from episodic.extras import optional
 from episodic.images.base import (
     ImageTransform,
     beside,

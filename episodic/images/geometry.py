@@ -11,7 +11,7 @@ from torch import Tensor
 
 from episodic import rng
 from episodic.columns import Array
-from episodic.encoders.pixels import Size, height_and_width
+from episodic.encoders.images import Size, height_and_width
 from episodic.errors import EpisodicError, one_of, share, whole_number
 from episodic.images.base import ImageTransform, beside, box_sizes, check_ranges, on_some
 from episodic.images.proportions import refuse_stretched
@@ -36,7 +36,7 @@ class Resize(ImageTransform):
 
     def transform(self, batch: Samples, key: Key) -> Samples:
         if self.shorter:
-            for store in batch.about.home.mixed or [batch.about.home.store]:
+            for store in batch.metadata.provenance.mixed or [batch.metadata.provenance.store]:
                 refuse_stretched(store)
         return super().transform(batch, key)
 

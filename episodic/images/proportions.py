@@ -2,7 +2,7 @@
 
 import warnings
 
-from episodic.encoders.pixels import PIXELS, STRETCHED, stretching_fingerprints
+from episodic.encoders.images import PIXELS, STRETCHED, stretching_fingerprints
 from episodic.errors import EpisodicError
 from episodic.store.format import Store
 

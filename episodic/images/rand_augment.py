@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from episodic._util.extras import optional
 from episodic.columns import Array
 from episodic.errors import share, whole_number
-from episodic.extras import optional
 from episodic.images.base import beside, per_image
 from episodic.images.colour import ColourTransform, brightness, contrast, saturation
 from episodic.images.geometry import warped

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from episodic import rng
-from episodic.encoders.pixels import PIXELS
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.saving import parts_of, write_parts
+from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError
-from episodic.names import natural_order
+from episodic.schema.names import natural_order
 from episodic.store.cache import cache_folder, open_or_build
-from episodic.store.corpus import Corpus, checked_corpus
 from episodic.store.format import Store
 from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.parts import Part
-from episodic.store.saving import parts_of, write_parts
 
 TURNS = range(4)
 

@@ -14,19 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from episodic.atomic import write_whole
+from episodic._util.atomic import write_whole
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.loading import load
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, SamplingError, counted, listed
 from episodic.mamlpp.arguments import Arguments, refuse_augmenting
 from episodic.mamlpp.task_names import TaskName, TaskNames
-from episodic.names import UNSPLIT
 from episodic.protocols import Counts, Dice, Needs, Protocol
-from episodic.readers.layout import folder_name
+from episodic.readers.discovery.layout import folder_name
 from episodic.rng import Ints, digest
+from episodic.schema.names import UNSPLIT
 from episodic.sources.episodes import Episodes
 from episodic.store.cache import cache_folder
-from episodic.store.corpus import Corpus
-from episodic.store.loading import load
 from episodic.store.teacher import FLOOR
 from episodic.tensors.episodes import Episode
 from episodic.tensors.samples import Samples

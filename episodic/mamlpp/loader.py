@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from episodic.corpus.corpus import Corpus
 from episodic.errors import EpisodicError, counted, whole_number
 from episodic.loader import Loader
 from episodic.mamlpp.arguments import Arguments, refuse_augmenting
@@ -18,7 +19,6 @@ from episodic.mamlpp.dataset import SPLITS, FewShotDataset, targets_of
 from episodic.mamlpp.task_names import TaskNames
 from episodic.sources.batches import Batches
 from episodic.sources.finetuning import finetune_split
-from episodic.store.corpus import Corpus
 from episodic.tensors.samples import Samples
 
 Batch = tuple[list[Any], ...]

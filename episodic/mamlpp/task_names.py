@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from episodic.corpus.corpus import Corpus
 from episodic.errors import DataError, EpisodicError, listed, unknown
-from episodic.names import split_name
-from episodic.store.corpus import Corpus
+from episodic.schema.names import split_name
 
 
 class TaskName(str):

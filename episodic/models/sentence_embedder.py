@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from episodic.inference import LengthBatches, weights_digest
+from episodic.models.inference import LengthBatches, weights_digest
 from episodic.models.text_inputs import Text
 from episodic.rng import Ints, digest
 from episodic.store.format import Store

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from episodic.inference import tensors_digest
+from episodic.models.inference import tensors_digest
 from episodic.rng import digest
 
 # Code from these packages changes only with their versions, which are part of the digest.

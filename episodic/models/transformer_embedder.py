@@ -9,7 +9,7 @@ from episodic.columns import MASK
 from episodic.encoders.choosing import USUAL_LENGTH
 from episodic.encoders.text import FULL_LENGTH, vocabulary_digest
 from episodic.errors import EpisodicError, listed
-from episodic.inference import ByLength, LengthBatches, check_vocabulary, weights_digest
+from episodic.models.inference import ByLength, LengthBatches, check_vocabulary, weights_digest
 from episodic.models.pooling import POOLINGS
 from episodic.models.sentence_config import SentenceConfig, unsupported
 from episodic.models.state import state_digest

@@ -8,9 +8,9 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
+from episodic.corpus.subsets import floor_of
 from episodic.errors import EpisodicError, SamplingError, share, whole_number
 from episodic.rng import Ints
-from episodic.store.subsets import floor_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ import numpy as np
 from episodic import rng
 from episodic.columns import IGNORED
 from episodic.errors import EpisodicError
+from episodic.plans.candidates import QUERY, SUPPORT, Candidates
 from episodic.plans.draws import (
     SHUFFLE_SPAN,
     Draw,
@@ -23,9 +24,8 @@ from episodic.plans.draws import (
     shuffled,
     weighted_distinct,
 )
-from episodic.plans.grouped import Wish, draw_grouped
-from episodic.plans.seats import Seats, Ways, even_seats, even_ways
-from episodic.plans.table import QUERY, SUPPORT, Table
+from episodic.plans.grouped import Request, draw_grouped
+from episodic.plans.row_layout import RowLayout, Ways, even_layout, even_ways
 from episodic.protocols import Counts, Dice, Outsiders, Protocol
 from episodic.rng import Ints, Words
 
@@ -48,15 +48,15 @@ class EpisodeDraw(NamedTuple):
     support_classes: Ints
 
 
-class _Cast(NamedTuple):
+class _ChosenClasses(NamedTuple):
     """The classes of some episodes.
 
     Attributes:
-        task: Each episode's place among the table's tasks.
+        task: Each episode's place among the candidates' tasks.
         even: The number of ways, if every episode is sure to have as many, else 0.
         slots: Which episode each way belongs to.
         way_keys: Each way's key.
-        places: Each way's place among the table's classes.
+        places: Each way's place among the candidates' classes.
         is_inside: Picks the ways that are not open-set ones.
         inside: Which episode each of those belongs to.
     """
@@ -72,18 +72,18 @@ class _Cast(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodePlan:
-    """Draws episodes from a table.
+    """Draws episodes from the candidates.
 
     Attributes:
-        table: What can be drawn.
+        candidates: What can be drawn.
         protocol: The rule for shapes.
         stream: The key of this seed and split.
-        task_ends: The running total of the table's task weights.
+        task_ends: The running total of the candidates' task weights.
         class_ends: The same for its classes, unless they are drawn uniformly.
-        label_order: If labels are not to be shuffled, the rank of each class of the table.
+        label_order: If labels are not to be shuffled, the rank of each class of the candidates.
     """
 
-    table: Table
+    candidates: Candidates
     protocol: Protocol
     stream: Words
     task_ends: Ints
@@ -91,91 +91,101 @@ class EpisodePlan:
     label_order: Ints | None
 
     def draw(self, indices: Ints) -> EpisodeDraw:
-        table = self.table
+        candidates = self.candidates
         keys = rng.words(self.stream, indices)
-        cast = self._cast(keys, dice := Dice(keys))
-        drawn, seats, random = self._seated(cast, keys, *self._counts(cast, dice))
+        chosen = self._choose_classes(keys, dice := Dice(keys))
+        drawn, layout, random = self._draw_rows(chosen, keys, *self._counts(chosen, dice))
 
-        order = shuffled(random[: len(seats.query_lanes.tags)], seats.query_lanes)
+        order = shuffled(random[: len(layout.query_lanes.tags)], layout.query_lanes)
         drawn[: len(order)] = drawn.take(order)
-        labels = np.concatenate([seats.labels.take(order), seats.labels[len(order) :]])
-        places = cast.places
+        labels = np.concatenate([layout.labels.take(order), layout.labels[len(order) :]])
+        places = chosen.places
         if self._outsiders.ways:
-            labels[: len(order)][~cast.is_inside[seats.way[: len(order)].take(order)]] = IGNORED
-            places = places[cast.is_inside]
-        classes = table.classes.take(places)
-        in_support = classes if table.support_classes is None else table.support_classes[places]
-        draw = Draw(table.rows.take(drawn), labels, seats.offsets)
-        return EpisodeDraw(draw, table.tasks.take(cast.task), classes, cast.inside, in_support)
+            labels[: len(order)][~chosen.is_inside[layout.way[: len(order)].take(order)]] = IGNORED
+            places = places[chosen.is_inside]
+        classes = candidates.classes.take(places)
+        in_support = (
+            classes if candidates.support_classes is None else candidates.support_classes[places]
+        )
+        draw = Draw(candidates.rows.take(drawn), labels, layout.offsets)
+        return EpisodeDraw(
+            draw, candidates.tasks.take(chosen.task), classes, chosen.inside, in_support
+        )
 
-    def _cast(self, keys: Words, dice: Dice) -> _Cast:
+    def _choose_classes(self, keys: Words, dice: Dice) -> _ChosenClasses:
         """Choose each episode's task and classes."""
-        table = self.table
+        candidates = self.candidates
         task = self.task_ends[1:].searchsorted(rng.below(keys, self.task_ends[-1:]), "right")
         classes = self._class_counts.take(task)[:, None]
         asked = self._checked(self.protocol.draw_ways(classes, dice), classes, "draw_ways", 1)
         even = asked if isinstance(asked, int) and asked <= self._fewest_classes else 0
         if even:
-            ways = even_ways(len(keys), even, len(table.classes))
+            ways = even_ways(len(keys), even, len(candidates.classes))
         else:
-            ways = Ways.of(np.minimum(asked, classes).ravel(), len(table.classes))
+            ways = Ways.of(np.minimum(asked, classes).ravel(), len(candidates.classes))
         slots = ways.slots
 
         way_keys = rng.words(keys.take(slots.owner), slots.rank)
         outside, out_of_scope, _ = self._outsiders
         is_inside = slots.rank < (slots.counts - outside)[slots.owner] if outside else slice(None)
-        inside = Ways.of(slots.counts - outside, len(table.classes)) if outside else ways
+        inside = Ways.of(slots.counts - outside, len(candidates.classes)) if outside else ways
         if out_of_scope is None:
             places = self._classes(way_keys, task, ways)
         else:
-            places = table.task_offsets[task + 1][slots.owner] - 1
+            places = candidates.task_offsets[task + 1][slots.owner] - 1
             places[is_inside] = self._classes(way_keys[is_inside], task, inside)
         if self.label_order is not None:
             own = places[is_inside]
             places[is_inside] = own[np.lexsort((self.label_order[own], inside.slots.owner))]
-        return _Cast(task, even, slots, way_keys, places, is_inside, inside.slots)
+        return _ChosenClasses(task, even, slots, way_keys, places, is_inside, inside.slots)
 
-    def _counts(self, cast: _Cast, dice: Dice) -> tuple[Counts, Counts]:
+    def _counts(self, chosen: _ChosenClasses, dice: Dice) -> tuple[Counts, Counts]:
         """Return the shots and the queries that the protocol asks of each episode's classes."""
-        episodes, slots = len(cast.task), cast.slots
-        if cast.even:
-            sizes = self.table.sizes.take(cast.places).reshape(episodes, -1)
+        episodes, slots = len(chosen.task), chosen.slots
+        if chosen.even:
+            sizes = self.candidates.sizes.take(chosen.places).reshape(episodes, -1)
         else:
             sizes = np.zeros((episodes, slots.counts.max()), np.int64)
-            sizes[slots.owner, slots.rank] = self.table.sizes.take(cast.places)
+            sizes[slots.owner, slots.rank] = self.candidates.sizes.take(chosen.places)
         both = self.protocol.draw_samples(sizes, dice)
         if not isinstance(both, tuple) or len(both) != 2:
             raise EpisodicError(f"{self.protocol}: draw_samples must return (shots, queries).")
         shots = self._checked(both[0], sizes, "draw_samples", 0)
         return shots, self._checked(both[1], sizes, "draw_samples", 0)
 
-    def _seated(
-        self, cast: _Cast, keys: Words, shots: Counts, queries: Counts
-    ) -> tuple[Ints, Seats, Words]:
-        """Return the table's row for each seat, the seats, and the random word of each."""
-        table, slots, places = self.table, cast.slots, cast.places
-        if cast.even and not table.groups and (sure := self._always_afforded(shots, queries)):
-            seats = even_seats(len(keys), cast.even, *sure, table.pooled, len(table.rows))
+    def _draw_rows(
+        self, chosen: _ChosenClasses, keys: Words, shots: Counts, queries: Counts
+    ) -> tuple[Ints, RowLayout, Words]:
+        """Return the candidates' row for each place, the layout, and the random word of each."""
+        candidates, slots, places = self.candidates, chosen.slots, chosen.places
+        if (
+            chosen.even
+            and not candidates.groups
+            and (sure := self._always_afforded(shots, queries))
+        ):
+            layout = even_layout(
+                len(keys), chosen.even, *sure, candidates.pooled, len(candidates.rows)
+            )
         else:
             shape = len(keys), slots.counts.max()
             counts = (np.broadcast_to(c, shape)[slots.owner, slots.rank] for c in (shots, queries))
             shots, queries = self._afforded(places, *counts)
-            if table.groups:
-                wish = Wish(slots.owner, places, cast.way_keys, shots, queries)
-                drawn, shots, queries = draw_grouped(table, table.groups, wish, keys)
-            seats = Seats.of(slots, shots, queries, table.pooled, len(table.rows))
+            if candidates.groups:
+                request = Request(slots.owner, places, chosen.way_keys, shots, queries)
+                drawn, shots, queries = draw_grouped(candidates, candidates.groups, request, keys)
+            layout = RowLayout.of(slots, shots, queries, candidates.pooled, len(candidates.rows))
 
-        random = rng.words(cast.way_keys.take(seats.way), seats.counter)
-        if not table.groups:
-            position = table.starts.take(places, 1).take(seats.stretch)
-            position += seats.step
-            stop = table.stops.take(places, 1).take(seats.stretch)
-            drawn = distinct(random, position, stop, seats.lanes)
-        return drawn, seats, random
+        random = rng.words(chosen.way_keys.take(layout.way), layout.counter)
+        if not candidates.groups:
+            position = candidates.starts.take(places, 1).take(layout.stretch)
+            position += layout.step
+            stop = candidates.stops.take(places, 1).take(layout.stretch)
+            drawn = distinct(random, position, stop, layout.lanes)
+        return drawn, layout, random
 
     def _classes(self, way_keys: Words, task: Ints, ways: Ways) -> Ints:
-        """Return each way's place among the table's classes."""
-        slots, offsets = ways.slots, self.table.task_offsets
+        """Return each way's place among the candidates' classes."""
+        slots, offsets = ways.slots, self.candidates.task_offsets
         if self.class_ends is None:
             of_way = task.take(slots.owner)
             position = offsets.take(of_way) + slots.rank
@@ -211,18 +221,18 @@ class EpisodePlan:
 
     def _afforded(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
         """Cut counts down to what each class has. Each side keeps what the protocol needs."""
-        room = self.table.stops.take(places, 1) - self.table.starts.take(places, 1)
+        room = self.candidates.stops.take(places, 1) - self.candidates.starts.take(places, 1)
         queries = np.minimum(queries, room[QUERY])
-        if self.table.pooled:
+        if self.candidates.pooled:
             return np.minimum(shots, room[SUPPORT]), queries
         shots = np.minimum(
-            shots, room[SUPPORT] - np.minimum(queries, self.table.needs[QUERY, places])
+            shots, room[SUPPORT] - np.minimum(queries, self.candidates.needs[QUERY, places])
         )
         return shots, np.minimum(queries, room[SUPPORT] - shots)
 
     @cached_property
     def _sure_counts(self) -> list[int]:
-        return self.table.needs.min(1).tolist()
+        return self.candidates.needs.min(1).tolist()
 
     @cached_property
     def _outsiders(self) -> Outsiders:
@@ -231,11 +241,11 @@ class EpisodePlan:
     @cached_property
     def _task_stops(self) -> Ints:
         """Where each task's classes end, before any out-of-scope one."""
-        return self.table.task_offsets[1:] - (self._outsiders.label is not None)
+        return self.candidates.task_offsets[1:] - (self._outsiders.label is not None)
 
     @cached_property
     def _class_counts(self) -> Ints:
-        return np.diff(self.table.task_offsets)
+        return np.diff(self.candidates.task_offsets)
 
     @cached_property
     def _fewest_classes(self) -> int:

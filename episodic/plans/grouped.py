@@ -12,9 +12,9 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
+from episodic.plans.candidates import QUERY, SUPPORT, Candidates
 from episodic.plans.draws import Lanes, Slots, distinct
 from episodic.plans.sides import Groups
-from episodic.plans.table import QUERY, SUPPORT, Table
 from episodic.rng import Ints, Words
 
 ATTEMPTS = 24
@@ -24,8 +24,8 @@ FREE_ATTEMPTS = 6
 FEW_PER_SHOT = 2
 
 
-class Wish(NamedTuple):
-    """For each way: its episode, its class in the table, its random key and the counts wanted."""
+class Request(NamedTuple):
+    """For each way: its episode, its class, its random key and the counts wanted."""
 
     episode: Ints
     place: Ints
@@ -34,23 +34,25 @@ class Wish(NamedTuple):
     queries: Ints
 
 
-def draw_grouped(table: Table, groups: Groups, wish: Wish, keys: Words) -> tuple[Ints, Ints, Ints]:
+def draw_grouped(
+    candidates: Candidates, groups: Groups, request: Request, keys: Words
+) -> tuple[Ints, Ints, Ints]:
     """Return the places of all queries and then all support, and each way's shots and queries."""
-    episodes, sides = len(keys), [QUERY, SUPPORT] if table.pooled else [SUPPORT]
-    support_rows = np.bincount(wish.episode, wish.shots, episodes)[wish.episode]
-    few = groups.in_task[wish.place] <= FEW_PER_SHOT * support_rows
-    pending = np.arange(len(wish.episode))
+    episodes, sides = len(keys), [QUERY, SUPPORT] if candidates.pooled else [SUPPORT]
+    support_rows = np.bincount(request.episode, request.shots, episodes)[request.episode]
+    few = groups.in_task[request.place] <= FEW_PER_SHOT * support_rows
+    pending = np.arange(len(request.episode))
     found: list[tuple[Ints, Ints]] = []
     for attempt in range(ATTEMPTS + 1):
-        episode, place, way_keys, shots, queries = Wish._make(part[pending] for part in wish)
+        episode, place, way_keys, shots, queries = Request._make(part[pending] for part in request)
         tossed = few[pending] | (attempt >= FREE_ATTEMPTS)
         # One run of candidates for each way, or one for each of its sides if they lie apart.
         start, stop = (
-            bounds.take(place, 1)[sides].ravel() for bounds in (table.starts, table.stops)
+            bounds.take(place, 1)[sides].ravel() for bounds in (candidates.starts, candidates.stops)
         )
         reach = stop - start
         if attempt < ATTEMPTS:
-            wanted = np.stack([queries, shots]) if table.pooled else (shots + queries)[None]
+            wanted = np.stack([queries, shots]) if candidates.pooled else (shots + queries)[None]
             spare = np.where(tossed, 3 * wanted + 6, wanted + wanted // 4 + 2)
             reach = np.minimum(reach, spare.ravel() << attempt // 3)
         slots = Slots.of(reach)
@@ -58,39 +60,39 @@ def draw_grouped(table: Table, groups: Groups, wish: Wish, keys: Words) -> tuple
         way = np.tile(np.arange(len(place)), len(sides))[run]
         salt = rng.key("groups", attempt)
         run_keys = rng.words(rng.words(salt, way_keys), np.array(sides)[:, None]).ravel()
-        lanes = Lanes.of(episode[way], episodes, len(table.rows))
-        candidates = distinct(
+        lanes = Lanes.of(episode[way], episodes, len(candidates.rows))
+        offered = distinct(
             rng.words(run_keys[run], slots.rank), start[run] + slots.rank, stop[run], lanes
         )
 
-        may_support = candidates >= table.starts[SUPPORT, place][way]
+        may_support = offered >= candidates.starts[SUPPORT, place][way]
         if attempt == ATTEMPTS:
-            barred = groups.in_support[candidates]
+            barred = groups.in_support[offered]
             may_support &= barred
         else:
-            tags = rng.words(rng.words(salt, keys)[episode[way]], groups.of_row[candidates])
+            tags = rng.words(rng.words(salt, keys)[episode[way]], groups.of_row[offered])
             heads, by_coin = tags & np.uint64(1) == 1, tossed[way]
             may_support &= np.where(by_coin, heads, slots.rank < shots[way])
             barred = np.where(by_coin, heads, _among(tags, tags[may_support & ~by_coin]))
-        may_query = ~barred & (candidates < table.stops[QUERY, place][way])
+        may_query = ~barred & (offered < candidates.stops[QUERY, place][way])
         is_support, got_shots = _first(may_support, slots, shots)
         is_query, got_queries = _first(may_query, slots, queries)
 
-        short = got_shots < np.minimum(shots, table.needs[SUPPORT, place])
-        short |= got_queries < np.minimum(queries, table.needs[QUERY, place])
+        short = got_shots < np.minimum(shots, candidates.needs[SUPPORT, place])
+        short |= got_queries < np.minimum(queries, candidates.needs[QUERY, place])
         # Fewer than wished for will do only if the class has no more to offer.
         has_more = (reach < stop - start).reshape(len(sides), -1).any(0)
         short |= has_more & ((got_shots < shots) | (got_queries < queries))
         failed = np.bincount(episode, short, episodes)[episode] > 0
-        for taken, offset in ((is_query, 0), (is_support, len(wish.episode))):
+        for taken, offset in ((is_query, 0), (is_support, len(request.episode))):
             taken &= ~failed[way]
-            found.append((pending[way[taken]] + offset, candidates[taken]))
+            found.append((pending[way[taken]] + offset, offered[taken]))
         pending = pending[failed]
         if not len(pending):
             break
 
     stretches, places = (np.concatenate(values) for values in zip(*found, strict=True))
-    queries, shots = np.bincount(stretches, minlength=2 * len(wish.episode)).reshape(2, -1)
+    queries, shots = np.bincount(stretches, minlength=2 * len(request.episode)).reshape(2, -1)
     return places[stretches.argsort(kind="stable")], shots, queries
 
 

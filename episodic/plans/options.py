@@ -8,14 +8,14 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
+from episodic.corpus.view import View
 from episodic.errors import EpisodicError, SamplingError, listed, one_of, share, unknown
 from episodic.plans import weights
+from episodic.plans.candidates import Candidates, find_candidates
 from episodic.plans.episodes import EpisodePlan
-from episodic.plans.table import Table, make_table
 from episodic.plans.weights import Weights
 from episodic.protocols import Protocol
 from episodic.rng import Ints
-from episodic.store.view import View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,7 @@ def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePla
         wanted[classes] &= _is_weighted("class", options.class_weights, named, store.class_names)
     if len(classes) and not wanted[classes].any():
         raise SamplingError("The weights leave nothing to draw. Make some of them more than 0.")
-    table = make_table(
+    candidates = find_candidates(
         view,
         options.split,
         options.protocol,
@@ -85,14 +85,14 @@ def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePla
         wanted=wanted,
     )
     return EpisodePlan(
-        table=table,
+        candidates=candidates,
         protocol=options.protocol,
         stream=rng.key("episodes", options.split, options.seed),
         task_ends=_task_ends(
-            table, options, task_names[table.tasks].tolist(), is_gold[table.tasks]
+            candidates, options, task_names[candidates.tasks].tolist(), is_gold[candidates.tasks]
         ),
-        class_ends=_class_ends(table, options.class_weights, store.class_names),
-        label_order=None if options.shuffle_labels else store.class_numbers[table.classes],
+        class_ends=_class_ends(candidates, options.class_weights, store.class_names),
+        label_order=None if options.shuffle_labels else store.class_numbers[candidates.classes],
     )
 
 
@@ -108,8 +108,10 @@ def _is_weighted(
     return np.array([given[name] > 0 for name in names], bool)
 
 
-def _task_ends(table: Table, options: EpisodeOptions, names: list[str], is_gold: Array) -> Ints:
-    sizes = np.add.reduceat(table.sizes, table.task_offsets[:-1])
+def _task_ends(
+    candidates: Candidates, options: EpisodeOptions, names: list[str], is_gold: Array
+) -> Ints:
+    sizes = np.add.reduceat(candidates.sizes, candidates.task_offsets[:-1])
     relative = weights.relative(options.task_weights, sizes, names)
     if options.gold_share:
         if not is_gold.any():
@@ -121,9 +123,11 @@ def _task_ends(table: Table, options: EpisodeOptions, names: list[str], is_gold:
     return weights.running_total(relative, relative.max())
 
 
-def _class_ends(table: Table, class_weights: Weights, names: list[str]) -> Ints | None:
+def _class_ends(candidates: Candidates, class_weights: Weights, names: list[str]) -> Ints | None:
     if class_weights is None:
         return None
-    relative = weights.relative(class_weights, table.sizes, [names[c] for c in table.classes])
-    largest = np.maximum.reduceat(relative, table.task_offsets[:-1])
-    return weights.running_total(relative, largest.repeat(np.diff(table.task_offsets)))
+    relative = weights.relative(
+        class_weights, candidates.sizes, [names[c] for c in candidates.classes]
+    )
+    largest = np.maximum.reduceat(relative, candidates.task_offsets[:-1])
+    return weights.running_total(relative, largest.repeat(np.diff(candidates.task_offsets)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic import rng
 from episodic.columns import Array
-from episodic.plans.lineup import Lineup
+from episodic.plans.class_index import ClassIndex
 from episodic.rng import Ints, Words
 
 # The best division is a hard problem, so a few starts are tried and mended.
@@ -28,32 +28,32 @@ class Groups(NamedTuple):
     in_task: Ints
 
 
-def find_groups(lineup: Lineup, needs: Ints, pools: float | None) -> Groups | None:
+def find_groups(index: ClassIndex, needs: Ints, pools: float | None) -> Groups | None:
     """Return the groups, or None if none has two rows in one task.
 
     `needs` is `[2, classes]`: the queries and shots that each class should be able to give.
     """
-    if (of_row := lineup.groups) is None:
+    if (of_row := index.groups) is None:
         return None
-    sizes = np.bincount(lineup.task_of, lineup.sizes, len(lineup.task_names)).astype(int)
+    sizes = np.bincount(index.task_of, index.sizes, len(index.task_names)).astype(int)
     stretches = [slice(*bounds) for bounds in pairwise([0, *sizes.cumsum().tolist()])]
     per_task = np.array([np.count_nonzero(np.diff(np.sort(of_row[s]))) + 1 for s in stretches])
     if (per_task >= sizes).all():
         return None
-    classes, serves = lineup.class_of_row(), lineup.may_serve()
+    classes, serves = index.class_of_row(), index.may_serve()
     in_support = np.zeros(len(of_row), bool)
     for own in (stretch for stretch in stretches if stretch.stop > stretch.start):
         first = classes[own.start]
         wanted = needs[:, first : classes[own.stop - 1] + 1]
         share = pools or wanted[1].max() / wanted.max(1).sum()
         in_support[own] = _divide(classes[own] - first, of_row[own], serves[:, own], share, wanted)
-    return Groups(of_row, in_support, per_task[lineup.task_of])
+    return Groups(of_row, in_support, per_task[index.task_of])
 
 
 def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: Ints) -> Array:
     """Return, for each row of a task, whether its group is on the support side.
 
-    About `share` of each class is, and as many classes as possible get what is `wanted`.
+    Metadata `share` of each class is, and as many classes as possible get what is `wanted`.
 
     Args:
         classes: Each row's class, counting from 0.

@@ -10,8 +10,8 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import EpisodicError
-from episodic.names import name_of
 from episodic.rng import Ints
+from episodic.schema.names import name_of
 
 Weights = Literal["uniform", "size", "sqrt", "log"] | float | Mapping[str, float] | None
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from episodic.errors import EpisodicError, whole_number
-from episodic.names import name_of
 from episodic.protocols.base import Counts, Dice, Needs, Outsiders, Pairing, Protocol
 from episodic.protocols.shapes import Ranges
 from episodic.rng import Ints
+from episodic.schema.names import name_of
 
 
 @dataclass(frozen=True, kw_only=True)

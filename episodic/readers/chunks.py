@@ -7,12 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 from episodic.errors import DataError
-from episodic.readers.files import File, ReadOptions, Row, SourceChangedError
+from episodic.readers.contract import File, ReadOptions, Row, SourceChangedError
+from episodic.readers.discovery.layout import PathFields
+from episodic.readers.discovery.walk import UNREADABLE
 from episodic.readers.formats import MANY_SAMPLES, reader_for
-from episodic.readers.layout import PathFields
-from episodic.readers.listing import UNREADABLE
-from episodic.readers.media import Media
-from episodic.readers.records import Records, Rejected
+from episodic.schema.media import Media
+from episodic.schema.records import Records, Rejected
 
 # Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
 CHUNK_FILES = 1000

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 
 from episodic.errors import DataError, counted
-from episodic.readers import image_tables, images, sound
-from episodic.readers.arrow import read_parquet
-from episodic.readers.delimited import read_delimited
-from episodic.readers.files import File, Reader, ReadOptions, Row
-from episodic.readers.json_files import read_json, read_json_lines
-from episodic.readers.listing import Folder
-from episodic.readers.text_files import read_text
-from episodic.readers.workbooks import read_workbook
+from episodic.readers.contract import File, Reader, ReadOptions, Row
+from episodic.readers.discovery.walk import Folder
+from episodic.readers.media import images, sound
+from episodic.readers.published import idx as image_tables
+from episodic.readers.tables.delimited import read_delimited
+from episodic.readers.tables.json_files import read_json, read_json_lines
+from episodic.readers.tables.parquet import read_parquet
+from episodic.readers.tables.plain_text import read_text
+from episodic.readers.tables.workbooks import read_workbook
 
 _REMEDIES = {
     "text": "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "

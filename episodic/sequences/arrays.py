@@ -10,15 +10,15 @@ import xxhash
 
 from episodic import rng
 from episodic.columns import IGNORED, LABELS, MASK, Array, Axis, Column, Ragged
+from episodic.corpus.selecting import names_in
 from episodic.errors import DataError, EpisodicError, listed, unknown
-from episodic.names import UNSPLIT, split_name
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
+from episodic.schema.names import UNSPLIT, split_name
 from episodic.sequences.time_axis import INPUTS, time_dimension
+from episodic.sources.batch_source import BatchSource
 from episodic.sources.items import Items, Prepared
-from episodic.sources.passes import BatchSource
 from episodic.store.in_memory import Table
-from episodic.store.selecting import names_in
 from episodic.tensors.gather import Block
 from episodic.tensors.samples import Samples
 
@@ -85,7 +85,7 @@ class Arrays(Items):
         batches = map(source.__getitem__, range(len(source)))
         samples = (sample for batch in batches for sample in _unpadded(batch))
         return cls(
-            list(islice(samples, start, stop)), source.split, per_step=source[0].about.per_step
+            list(islice(samples, start, stop)), source.split, per_step=source[0].metadata.per_step
         )
 
     def predicting_last(self, steps: int) -> "Arrays":
@@ -104,9 +104,9 @@ class Arrays(Items):
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         gather = self.gather(pad_to)
-        about = gather.about(self._ways)._replace(per_step=frozenset(self._per_step))
+        metadata = gather.metadata(self._ways)._replace(per_step=frozenset(self._per_step))
         draw = Draw(ids, np.full_like(ids, IGNORED), offsets)
-        return Prepared(Block(gather, draw, None), about, len(ids))
+        return Prepared(Block(gather, draw, None), metadata, len(ids))
 
 
 def _refuse_near_misses(lengths: Mapping[str, Ints], own: str) -> None:
@@ -207,7 +207,7 @@ def _lengths(values: Array | Ragged) -> Ints:
 def _unpadded(batch: Samples) -> list[dict[str, Array]]:
     tensors = {**batch.inputs, LABELS: batch.labels, **batch.extras}
     is_padded = tensors.pop("attention_mask", None) is not None
-    cut = {*batch.inputs, *batch.about.per_step} if is_padded else ()
+    cut = {*batch.inputs, *batch.metadata.per_step} if is_padded else ()
     return [
         {n: (t[row, :length] if n in cut else t[row]).numpy() for n, t in tensors.items() if t.ndim}
         for row, length in enumerate(batch.lengths.tolist())

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from episodic.corpus.corpus import Corpus
 from episodic.errors import EpisodicError, SamplingError, unknown
-from episodic.names import named_for_training, split_name
+from episodic.schema.names import named_for_training, split_name
 from episodic.sequences.arrays import Arrays
 from episodic.sequences.steps import Resolution
+from episodic.sources.batch_source import BatchSource
 from episodic.sources.batches import Batches
 from episodic.sources.items import Items
-from episodic.sources.passes import BatchSource
 from episodic.sources.transformed import Transformed
-from episodic.store.corpus import Corpus
 from episodic.tensors.transforms import Transform
 
 

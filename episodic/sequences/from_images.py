@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from episodic.columns import LABELS
-from episodic.encoders.pixels import PIXELS
+from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError
 from episodic.sequences.orders import Order, pixel_order
 from episodic.sequences.time_axis import stretch
@@ -46,7 +46,7 @@ class PixelSteps(BuiltInTransform):
             places = _places(self.order, channels, height, width, pixels.device)
             steps = pixels.flatten(1).index_select(1, places).unflatten(1, (height * width, -1))
         inputs = {"input_ids": _bytes(steps[..., 0])} if self.tokens else {"input_values": steps}
-        return Samples(inputs, batch.labels, batch.sample_ids, batch.extras, batch.about)
+        return Samples(inputs, batch.labels, batch.sample_ids, batch.extras, batch.metadata)
 
 
 @lru_cache(maxsize=16)
@@ -94,5 +94,5 @@ class NextByte(BuiltInTransform):
             inputs={"input_ids" if self.tokens else "input_values": delayed},
             labels=values.contiguous(),
             extras={"class_labels": batch.labels},
-            about=batch.about._replace(ways=256, per_step=frozenset([LABELS])),
+            metadata=batch.metadata._replace(ways=256, per_step=frozenset([LABELS])),
         )

@@ -86,12 +86,14 @@ class Generated(Items):
         values = self._make(ids if len(ids) else self.ids[:1], epoch)
         gather = Gather(table_of(values, in_step=values), pad_to, own_labels=True)
         _, classes, predicted = self._task.widths
-        about = gather.about(classes)._replace(per_step=frozenset([LABELS] * (predicted != 0)))
+        metadata = gather.metadata(classes)._replace(
+            per_step=frozenset([LABELS] * (predicted != 0))
+        )
         block = Block(gather, Draw(np.arange(len(ids)), ids, offsets), None, ids)
         size = sum(
             (own.values if isinstance(own, Ragged) else own).nbytes for own in values.values()
         )
-        return Prepared(block, about, size // ROW_BYTES)
+        return Prepared(block, metadata, size // ROW_BYTES)
 
     def _make(self, ids: Ints, epoch: int) -> Values:
         epoch = 1 + epoch * self.changes

@@ -49,7 +49,7 @@ def _kept(batch: Samples, steps: range) -> Samples:
     width, before = width_of(batch), (slice(None),) * time_dimension(batch)
 
     def target(name: str, values: Tensor) -> Tensor:
-        if name not in batch.about.per_step and name != MASK:
+        if name not in batch.metadata.per_step and name != MASK:
             return values
         late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
         return values[:, -late % steps.step : max(steps.stop - late, 0) : steps.step].contiguous()

@@ -14,7 +14,7 @@ from episodic.columns import IGNORED, LABELS, MASK
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
 from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
-from episodic.sources.passes import BatchSource
+from episodic.sources.batch_source import BatchSource
 from episodic.sources.transformed import Transformed
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Transforms
@@ -69,7 +69,7 @@ class Windows(BatchSource):
         if self.length % self._pad_to:
             raise EpisodicError(f"length={length} must be a multiple of pad_to={pad_to}.")
         first, self._given_zero = source[0], zero
-        self._zero = first.about.zero if zero is None else zero
+        self._zero = first.metadata.zero if zero is None else zero
         if overlap > 1 and "reset" in first.extras:
             raise EpisodicError("A stream has no start to pad with zeros. Leave out overlap.")
         self._ranks = 1
@@ -129,7 +129,7 @@ class Windows(BatchSource):
         return self._cut(batch, start, start + steps + -steps % self._pad_to, rows)
 
     def _cut(self, batch: Samples, start: int, stop: int, global_size: int) -> Samples:
-        width, time, about = width_of(batch), time_dimension(batch), batch.about
+        width, time, metadata = width_of(batch), time_dimension(batch), batch.metadata
         lead, own, inputs = start - self.overlap + 1, input_name(batch), dict(batch.inputs)
         if self._pad_to > 1 and MASK not in inputs:
             inputs[MASK] = torch.ones(len(batch), width, dtype=torch.int64)
@@ -141,7 +141,7 @@ class Windows(BatchSource):
             inputs[MASK].narrow(time, 0, -lead).fill_(1)
 
         def target(name: str, values: Tensor, first: int, fill: int) -> Tensor:
-            if name not in about.per_step and name != MASK:
+            if name not in metadata.per_step and name != MASK:
                 return values.clone()
             late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
             return stretch(values, 1, first - late, stop - late, fill)
@@ -154,8 +154,8 @@ class Windows(BatchSource):
         extras["is_last"] = (ends > start) & (ends <= stop)
         extras["reset"] = extras.get("reset", torch.tensor(True)) & (start == 0)
         labels = target(LABELS, batch.labels, start, IGNORED)
-        about = about._replace(global_size=global_size)
-        return Samples(inputs, labels, batch.sample_ids.clone(), extras, about)
+        metadata = metadata._replace(global_size=global_size)
+        return Samples(inputs, labels, batch.sample_ids.clone(), extras, metadata)
 
     def _rounds_of(self, epoch: int) -> _Rounds:
         rounds = self._rounds  # Read once: another thread may replace it.

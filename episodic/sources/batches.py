@@ -12,15 +12,15 @@ import torch
 
 from episodic import rng
 from episodic.columns import IGNORED, Array
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.numbering import refuse_classes_with_two_numbers
 from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.plans.batches import BatchOptions, Epoch, chosen_items, in_batches
 from episodic.plans.draws import Slots
 from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
+from episodic.sources.batch_source import BatchSource
 from episodic.sources.items import CorpusItems, Items, Prepared
-from episodic.sources.passes import BatchSource
-from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.numbering import refuse_classes_with_two_numbers
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import stable_name
 
@@ -178,20 +178,20 @@ class Batches(BatchSource):
         index = indices.start if indices else len(bounds)
         prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
         rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
-        batch = prepared.block.one(place, prepared.about._replace(global_size=rows))
+        batch = prepared.block.one(place, prepared.metadata._replace(global_size=rows))
         if self.pad_last and (real := len(batch)) < (size := self.batch_size or 0):
             # Filler repeats a real row, which no model turns into NaN.
             own = plan.order[bounds[index] :][:real] if real else plan.order[:0]
             filler = [own[0] if real else plan.order[0]] * (size - real)
-            batch = replace(self._gathered(np.r_[own, filler], epoch), about=batch.about)
+            batch = replace(self._gathered(np.r_[own, filler], epoch), metadata=batch.metadata)
             batch.labels[real:], batch.sample_ids[real:] = IGNORED, -1
         if self.options.streams:
             batch.extras["reset"] = torch.tensor(index < self.options.ranks)
         return batch
 
     def _gathered(self, ids: Ints, epoch: int) -> Samples:
-        block, about, _ = self.items.prepare(ids, np.array([0, len(ids)]), epoch, self._pad_to)
-        return block.one(0, about)
+        block, metadata, _ = self.items.prepare(ids, np.array([0, len(ids)]), epoch, self._pad_to)
+        return block.one(0, metadata)
 
     def _prepare(self, plan: Epoch, epoch: int, indices: Ints) -> Prepared:
         starts, stops = (plan.bounds.take(at, mode="clip") for at in (indices, indices + 1))

@@ -13,7 +13,7 @@ from episodic.store.format import Store
 from episodic.tensors.episodes import Episode, EpisodeBatch, Origin, Outline
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
-from episodic.tensors.samples import About
+from episodic.tensors.samples import Metadata
 
 
 class Plan(Protocol):
@@ -56,31 +56,36 @@ class EpisodeBlock:
         self._block = Block(maker.gather, draw, logits)
         self.rows = len(draw.rows) * (1 + widest // 8 * (logits is not None))
         is_alike = is_full and not (maker.logits and maker.logits.why_not(tasks))
-        self._shared_about = maker.gather.about(widest) if is_alike else None
+        self._shared_metadata = maker.gather.metadata(widest) if is_alike else None
 
     def episode(self, place: int) -> Episode:
-        about = self._shared_about or self._about(place, place + 1)
-        support, query = self._block.one(self._size + place, about), self._block.one(place, about)
+        metadata = self._shared_metadata or self._metadata(place, place + 1)
+        support, query = (
+            self._block.one(self._size + place, metadata),
+            self._block.one(place, metadata),
+        )
         return Episode(support, query, *self._origins[place])
 
     def batch(self, first: int, stop: int, global_size: int) -> EpisodeBatch:
-        about = self._shared_about or self._about(first, max(stop, first + 1))
-        support = self._block.stacked(self._size + first, self._size + stop, about)
-        query = self._block.stacked(first, stop, about)
+        metadata = self._shared_metadata or self._metadata(first, max(stop, first + 1))
+        support = self._block.stacked(self._size + first, self._size + stop, metadata)
+        query = self._block.stacked(first, stop, metadata)
         return EpisodeBatch(support, query, global_size, _Outlines(self, first, stop))
 
     @cached_property
     def outlines(self) -> list[Outline]:
         size, extents = self._size, self._block.extents()
-        abouts = (self._shared_about or self._about(place, place + 1) for place in range(size))
-        return list(zip(self._origins, abouts, extents[size:], extents[:size], strict=True))
+        metadatas = (
+            self._shared_metadata or self._metadata(place, place + 1) for place in range(size)
+        )
+        return list(zip(self._origins, metadatas, extents[size:], extents[:size], strict=True))
 
-    def _about(self, first: int, stop: int) -> About:
+    def _metadata(self, first: int, stop: int) -> Metadata:
         logits = self._maker.logits
         no_logits = (
             logits.why_not(self._tasks.reshape(2, -1)[:, first:stop].ravel()) if logits else None
         )
-        return self._maker.gather.about(max(self._ways[first:stop]), no_logits)
+        return self._maker.gather.metadata(max(self._ways[first:stop]), no_logits)
 
     @cached_property
     def _origins(self) -> list[Origin]:

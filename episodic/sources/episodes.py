@@ -7,18 +7,18 @@ from typing import Literal, cast
 
 import numpy as np
 
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.selecting import names_in
 from episodic.errors import EpisodicError, whole_number
 from episodic.plans import weights
+from episodic.plans.candidates import Skipped
 from episodic.plans.episodes import EpisodePlan
 from episodic.plans.options import EpisodeOptions, gold_flags, make_plan
-from episodic.plans.table import Skipped
 from episodic.plans.weights import Weights
 from episodic.protocols import Fixed, Protocol, Ranges, Span
 from episodic.rng import digest
-from episodic.sources.base import PlannedEpisodes
 from episodic.sources.episode_blocks import Maker
-from episodic.store.corpus import Corpus, checked_corpus
-from episodic.store.selecting import names_in
+from episodic.sources.episode_source import PlannedEpisodes
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
 
@@ -117,7 +117,7 @@ class Episodes(PlannedEpisodes):
     @property
     def skipped(self) -> list[Skipped]:
         """The `task`, `label` and `reason` of everything that `small="skip"` left out."""
-        return list(cast(EpisodePlan, self.maker.plan).table.skipped)
+        return list(cast(EpisodePlan, self.maker.plan).candidates.skipped)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -125,7 +125,7 @@ class Episodes(PlannedEpisodes):
         protocol, seed = self.options.protocol, self.options.seed
         rule = "Ranges" if type(protocol) is Fixed else type(protocol).__name__, vars(protocol)
         options = {**vars(self.options), "protocol": rule, "seed": str(seed)}
-        if links := cast(EpisodePlan, self.maker.plan).table.links:
+        if links := cast(EpisodePlan, self.maker.plan).candidates.links:
             options["links"] = links
         return digest("episodes", self.corpus.fingerprint, options, self.count)
 

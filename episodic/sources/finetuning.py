@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from episodic.corpus.corpus import Corpus
+from episodic.corpus.view import Assignment, View
 from episodic.errors import SamplingError, whole_number
 from episodic.plans.options import EpisodeOptions, gold_flags, make_plan
 from episodic.protocols import Fixed
-from episodic.store.corpus import Corpus
-from episodic.store.view import Assignment, View
 
 
 def finetune_split(

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from episodic import rng
+from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
-from episodic.sources.base import PlannedEpisodes
 from episodic.sources.episode_blocks import Maker
+from episodic.sources.episode_source import PlannedEpisodes
 from episodic.sources.episodes import Episodes
 from episodic.sources.frozen_file import Entry, read_frozen, write_frozen
 from episodic.sources.frozen_plan import FrozenPlan
-from episodic.store.corpus import Corpus, checked_corpus
 from episodic.tensors.gather import Gather
 from episodic.tensors.logits import TeacherLogits
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from episodic.atomic import write_whole
+from episodic._util.atomic import write_whole
 from episodic.columns import IGNORED
 from episodic.errors import DataError, EpisodicError
 

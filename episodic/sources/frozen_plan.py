@@ -3,12 +3,12 @@
 import numpy as np
 
 from episodic.columns import IGNORED
+from episodic.corpus.view import View
 from episodic.errors import DataError, bulleted, counted
 from episodic.plans.draws import Draw, Slots
 from episodic.plans.episodes import EpisodeDraw
 from episodic.rng import Ints
 from episodic.sources.frozen_file import Entry
-from episodic.store.view import View
 
 SIDES = ("query", "support")
 

@@ -8,24 +8,24 @@ import numpy as np
 import xxhash
 
 from episodic import rng
+from episodic.corpus.corpus import Corpus, ids_below
+from episodic.corpus.labels import Labels
 from episodic.errors import EpisodicError, listed
-from episodic.names import is_training_split
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
-from episodic.store.corpus import Corpus, ids_below
+from episodic.schema.names import is_training_split
 from episodic.store.format import Store
 from episodic.store.in_memory import Table
-from episodic.store.labels import Labels
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
-from episodic.tensors.samples import About
+from episodic.tensors.samples import Metadata
 
 
 class Prepared(NamedTuple):
     """Some batches that are ready to gather. `rows` weighs them, for planning ahead."""
 
     block: Block
-    about: About
+    metadata: Metadata
     rows: int
 
 
@@ -128,4 +128,4 @@ class CorpusItems(Items):
         block = Block(gather, Draw(ids, labels, offsets), logits)
         ways = store.index["notes"].get("label_count", own.count)
         weight = 1 + own.count // 8 * store.has_teacher
-        return Prepared(block, gather.about(ways, self._no_logits), len(ids) * weight)
+        return Prepared(block, gather.metadata(ways, self._no_logits), len(ids) * weight)

@@ -9,7 +9,7 @@ import numpy as np
 from episodic import rng
 from episodic.errors import EpisodicError, whole_number
 from episodic.plans.weights import running_total
-from episodic.sources.base import EpisodeSource
+from episodic.sources.episode_source import EpisodeSource
 from episodic.sources.episodes import Episodes
 from episodic.store.format import Store
 from episodic.tensors.episodes import Episode, EpisodeBatch

@@ -9,7 +9,7 @@ from episodic import rng
 from episodic.columns import IGNORED
 from episodic.errors import EpisodicError
 from episodic.rng import Ints, Words
-from episodic.sources.passes import BatchSource
+from episodic.sources.batch_source import BatchSource
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import (
     Transform,

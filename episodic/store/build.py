@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from episodic._util.progress import progress_bar
 from episodic.encoders.contract import RefitError
 from episodic.errors import DataError, counted
-from episodic.progress import progress_bar
 from episodic.readers.chunks import chunks_of
-from episodic.readers.files import ReadOptions, SourceChangedError
-from episodic.readers.inventory import Inventory
-from episodic.readers.records import Records, Rejected
+from episodic.readers.contract import ReadOptions, SourceChangedError
+from episodic.readers.discovery.file_list import FileList
 from episodic.rng import Words, key
+from episodic.schema.records import Records, Rejected
 from episodic.store.copies import NO_ORIGINAL, orphans
 from episodic.store.format import Store
 from episodic.store.parts import BOOKKEEPING, Part, make_parts
@@ -35,7 +35,7 @@ USUAL_CLUSTER = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class StoreSettings:
     """Everything but the files that decides what a store holds."""
 
     reading: ReadOptions
@@ -52,7 +52,7 @@ class Recipe:
         }
 
 
-class Crew(NamedTuple):
+class BuildOptions(NamedTuple):
     """The arguments of `load` that say who does the work. They cannot change the result."""
 
     executor: Executor | None
@@ -62,22 +62,24 @@ class Crew(NamedTuple):
 
 def build(
     folder: Path,
-    files: Inventory,
-    recipe: Recipe,
+    files: FileList,
+    settings: StoreSettings,
     former: Store | None,
-    about: dict[str, object],
-    crew: Crew,
+    metadata: dict[str, object],
+    options: BuildOptions,
 ) -> None:
     """Write the store of `files` into the empty `folder`, copying what it can from `former`."""
     files.wait_for_clock()
     try:
-        if hasattr(recipe.encoder, "fit"):
-            recipe = replace(recipe, encoder=recipe.encoder.fit(_good_records(files, recipe)))
+        if hasattr(settings.encoder, "fit"):
+            settings = replace(
+                settings, encoder=settings.encoder.fit(_good_records(files, settings))
+            )
         while True:
             try:
-                return _write(folder, files, recipe, former, about, crew)
+                return _write(folder, files, settings, former, metadata, options)
             except RefitError as refit:
-                recipe = replace(recipe, encoder=refit.args[0])
+                settings = replace(settings, encoder=refit.args[0])
                 for draft in folder.iterdir():
                     draft.unlink()
     except SourceChangedError as error:
@@ -86,10 +88,10 @@ def build(
         ) from None
 
 
-def _good_records(files: Inventory, recipe: Recipe) -> Iterator[Records]:
+def _good_records(files: FileList, settings: StoreSettings) -> Iterator[Records]:
     """Yield the chunks that have samples, for an encoder to fit."""
-    problems, good = Problems(recipe.on_error), 0
-    for chunk in chunks_of(map(files.__getitem__, range(len(files))), recipe.reading):
+    problems, good = Problems(settings.on_error), 0
+    for chunk in chunks_of(map(files.__getitem__, range(len(files))), settings.reading):
         for records in chunk.read():
             problems.add(records.rejected)
             good += len(records)
@@ -100,22 +102,22 @@ def _good_records(files: Inventory, recipe: Recipe) -> Iterator[Records]:
 
 def _write(
     folder: Path,
-    files: Inventory,
-    recipe: Recipe,
+    files: FileList,
+    settings: StoreSettings,
     former: Store | None,
-    about: dict[str, object],
-    crew: Crew,
+    metadata: dict[str, object],
+    options: BuildOptions,
 ) -> None:
-    if former and former.index["settings"]["encoder"] != recipe.encoder.fingerprint:
+    if former and former.index["settings"]["encoder"] != settings.encoder.fingerprint:
         former = None  # It was fitted to other data.
-    writer, stamps = Writer(folder, [*BOOKKEEPING, *recipe.encoder.columns]), files.stamps()
-    problems = Problems(recipe.on_error)
+    writer, stamps = Writer(folder, [*BOOKKEEPING, *settings.encoder.columns]), files.stamps()
+    problems = Problems(settings.on_error)
     with ExitStack() as stack:
         threads = min((os.cpu_count() or 1) + 1, MOST_THREADS)
-        workers = crew.workers or (USUAL_CLUSTER if crew.executor else threads)
-        executor = crew.executor or stack.enter_context(ThreadPoolExecutor(workers))
-        bar = stack.enter_context(progress_bar("Indexing", len(files), "files", crew.progress))
-        work = _work(files, stamps, recipe, former, executor)
+        workers = options.workers or (USUAL_CLUSTER if options.executor else threads)
+        executor = options.executor or stack.enter_context(ThreadPoolExecutor(workers))
+        bar = stack.enter_context(progress_bar("Indexing", len(files), "files", options.progress))
+        work = _work(files, stamps, settings, former, executor)
         for finished, parts in stack.enter_context(closing(_in_order(work, 2 * workers))):
             for part in parts:
                 problems.add(part.rejected)
@@ -141,11 +143,11 @@ def _write(
     stamps[[file for file, _ in rejected]] = 0
     writer.finish(
         kept=kept,
-        tasks=describe_tasks(writer.cells, cells, kinds, choices, recipe.teacher, class_orders),
-        about={
-            **about,
-            "settings": recipe.settings(),
-            "notes": getattr(recipe.encoder, "notes", {}),
+        tasks=describe_tasks(writer.cells, cells, kinds, choices, settings.teacher, class_orders),
+        metadata={
+            **metadata,
+            "settings": settings.settings(),
+            "notes": getattr(settings.encoder, "notes", {}),
         },
         sources=sources,
         stamps=stamps,
@@ -168,15 +170,19 @@ def _misfits(writer: Writer, sources: list[str]) -> dict[int, str]:
 
 
 def _work(
-    files: Inventory, stamps: Words, recipe: Recipe, former: Store | None, executor: Executor
+    files: FileList,
+    stamps: Words,
+    settings: StoreSettings,
+    former: Store | None,
+    executor: Executor,
 ) -> Iterator[tuple[int, Future[list[Part]]]]:
     """Start on each part in turn, and say how many files it finishes."""
     for numbers, copies in stretches(stamps, former):
         if copies is None:
-            for chunk in chunks_of(map(files.__getitem__, numbers), recipe.reading):
+            for chunk in chunks_of(map(files.__getitem__, numbers), settings.reading):
                 yield (
                     chunk.files,
-                    executor.submit(make_parts, chunk.read, recipe.encoder, recipe.on_error),
+                    executor.submit(make_parts, chunk.read, settings.encoder, settings.on_error),
                 )
             continue
         for count, part in enumerate(copies):

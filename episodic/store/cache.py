@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from platformdirs import user_cache_path
 
-from episodic.atomic.disk_errors import SystemLimitError, explaining_disk_errors
-from episodic.atomic.locks import Lock, locking, try_lock
-from episodic.atomic.staging import DRAFT, REPLACED, check_intact, clear_abandoned, staging
+from episodic._util.atomic.disk_errors import SystemLimitError, explaining_disk_errors
+from episodic._util.atomic.locks import Lock, locking, try_lock
+from episodic._util.atomic.staging import DRAFT, REPLACED, check_intact, clear_abandoned, staging
 from episodic.errors import DataError
 from episodic.rng import digest
 from episodic.store.in_use import READERS_LOCK, SHELF_NAME, create_lock_file, excluding_readers

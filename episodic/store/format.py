@@ -11,8 +11,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from episodic.columns import LABELS, Array, Axis, Ragged
-from episodic.readers.records import Cell, Rejected, place
 from episodic.rng import Ints, Words, digest, words
+from episodic.schema.records import Cell, Rejected, place
 from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows

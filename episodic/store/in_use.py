@@ -18,8 +18,8 @@ from pathlib import Path
 
 import xxhash
 
-from episodic.atomic.disk_errors import raise_if_at_limit
-from episodic.atomic.locks import Lock, refusal
+from episodic._util.atomic.disk_errors import raise_if_at_limit
+from episodic._util.atomic.locks import Lock, refusal
 
 if sys.platform != "win32":
     import fcntl

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 import xxhash
 
-from episodic.atomic.disk_errors import SystemLimitError, raise_if_at_limit
+from episodic._util.atomic.disk_errors import SystemLimitError, raise_if_at_limit
 from episodic.columns import Array, Axis, Column
 from episodic.errors import DataError
 from episodic.rng import digest

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from episodic.buffers import keep_freed_memory
+from episodic._util.buffers import keep_freed_memory
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.encoders.contract import Encoder
-from episodic.readers.records import Cell, Records, Rejected
+from episodic.schema.records import Cell, Records, Rejected
 from episodic.store.teacher import summarise
 
 BOOKKEEPING = (

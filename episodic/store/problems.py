@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from episodic.errors import MOST_LISTED, DataError, bulleted, counted
-from episodic.readers.records import Rejected
+from episodic.schema.records import Rejected
 
 SKIP_REMEDY = 'Mend them, or pass on_error="skip" to leave bad samples out.'
 # Each one that is skipped is listed, which takes memory.

@@ -8,8 +8,8 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import DataError, EpisodicError, listed, unknown
-from episodic.names import natural_order, task_name
-from episodic.readers.records import Cell, Form
+from episodic.schema.names import natural_order, task_name
+from episodic.schema.records import Cell, Form
 from episodic.store.teacher import Kind, column_names, settle_kind
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.errors import EpisodicError
-from episodic.names import split_order, task_name
-from episodic.readers.records import Cell, Rejected
 from episodic.rng import Ints
-from episodic.store.drafts import Draft, sealed
+from episodic.schema.names import split_order, task_name
+from episodic.schema.records import Cell, Rejected
+from episodic.store.column_writer import ColumnWriter, sealed
 from episodic.store.format import offsets_name, runs
 from episodic.store.mapped import INDEX, index_bytes
 from episodic.store.order import arrange
@@ -34,8 +34,10 @@ class Writer:
         self._cells: dict[Cell, int] = {}
         self._varied: set[str] = set()
         self._files: dict[str, dict[str, Any]] = {}
-        self._drafts = {c.name: Draft(folder / f"{c.name}.npy", c.dtype, c.shape) for c in columns}
-        self._lengths = {a: Draft(folder / f"{offsets_name(a)}.npy", "int64") for a in axes}
+        self._drafts = {
+            c.name: ColumnWriter(folder / f"{c.name}.npy", c.dtype, c.shape) for c in columns
+        }
+        self._lengths = {a: ColumnWriter(folder / f"{offsets_name(a)}.npy", "int64") for a in axes}
         self.size = 0
 
     @property
@@ -71,7 +73,7 @@ class Writer:
         *,
         kept: Ints,
         tasks: list[Task],
-        about: Mapping[str, object],
+        metadata: Mapping[str, object],
         sources: list[str],
         stamps: Array,
         rejected: Iterable[Rejected],
@@ -101,7 +103,7 @@ class Writer:
         self._write("sources.json", json.dumps(sources).encode())
         self._write("rejected.json", json.dumps([astuple(item) for item in rejected]).encode())
         index = {
-            **about,
+            **metadata,
             "samples": len(kept),
             "splits": splits,
             "tasks": tasks,
@@ -156,7 +158,7 @@ class Writer:
         return splits, cells
 
     def _write_array(self, name: str, values: Array) -> None:
-        column = Draft(self._folder / f"{name}.npy", values.dtype.name, values.shape[1:])
+        column = ColumnWriter(self._folder / f"{name}.npy", values.dtype.name, values.shape[1:])
         column.append(values)
         self._files[column.path.name] = column.finish()
 

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map_only
 
-# `name: Metadata[Type] = REQUIRED` declares an attribute that holds no tensors. Frameworks cast a
+# `name: NotAField[Type] = REQUIRED` declares an attribute that holds no tensors. Frameworks cast a
 # dataclass by rebuilding all that they find in its `fields()`, where an InitVar is not listed.
 # `dataclasses.replace` still carries it over, provided that it has a default.
 if TYPE_CHECKING:
     _Value = TypeVar("_Value")
-    Metadata = Annotated[_Value, "not a field"]
+    NotAField = Annotated[_Value, "not a field"]
 else:
-    Metadata = InitVar
+    NotAField = InitVar
 REQUIRED: Any = None
 
 

@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
+from episodic._util.markup import html_table
 from episodic.columns import Axis
 from episodic.errors import listed
-from episodic.markup import html_table
-from episodic.tensors.container import REQUIRED, Container, Metadata
-from episodic.tensors.samples import TEACHER_LOGITS, About, Samples
+from episodic.tensors.container import REQUIRED, Container, NotAField
+from episodic.tensors.samples import TEACHER_LOGITS, Metadata, Samples
 from episodic.tensors.summary import episode_table, episode_title
 
 # An episode's fields that are not tensors, in order.
 Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int, str]
 # The part of a batch that one side of an episode fills: its rows, then its positions on each axis.
 Extent = tuple[slice, ...]
-Outline = tuple[Origin, About, Extent, Extent]
+Outline = tuple[Origin, Metadata, Extent, Extent]
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -92,7 +92,7 @@ class EpisodeBatch(Container):
     support: Samples
     query: Samples
     global_size: int
-    outlines: Metadata[Sequence[Outline]] = REQUIRED
+    outlines: NotAField[Sequence[Outline]] = REQUIRED
 
     def __init__(
         self, support: Samples, query: Samples, global_size: int, outlines: Sequence[Outline]
@@ -115,11 +115,13 @@ class EpisodeBatch(Container):
 
     def _episodes(self, outlines: Iterable[tuple[int, Outline]]) -> Iterator[Episode]:
         support, query = _cutter(self.support), _cutter(self.query)
-        for place, (origin, about, in_support, in_query) in outlines:
-            yield Episode(support(place, in_support, about), query(place, in_query, about), *origin)
+        for place, (origin, metadata, in_support, in_query) in outlines:
+            yield Episode(
+                support(place, in_support, metadata), query(place, in_query, metadata), *origin
+            )
 
 
-def _cutter(stack: Samples) -> Callable[[int, Extent, About], Samples]:
+def _cutter(stack: Samples) -> Callable[[int, Extent, Metadata], Samples]:
     """Return a function that cuts one episode's samples out of a side of a batch."""
     tensors = [stack.labels, stack.sample_ids, *stack.inputs.values(), *stack.extras.values()]
     arrays: list[Any]
@@ -131,20 +133,20 @@ def _cutter(stack: Samples) -> Callable[[int, Extent, About], Samples]:
     except (TypeError, RuntimeError):  # On a device, or with gradients.
         arrays, pack, wrap = tensors, Tensor.contiguous, torch.as_tensor
     labels, sample_ids, *rest = arrays
-    numbers = _axis_numbers(stack.about.axes)
+    numbers = _axis_numbers(stack.metadata.axes)
     inputs = [(name, rest.pop(0), numbers.get(name)) for name in stack.inputs]
     extras = list(zip(stack.extras, rest, strict=True))
 
-    def cut(place: int, extent: Extent, about: About) -> Samples:
+    def cut(place: int, extent: Extent, metadata: Metadata) -> Samples:
         rows, own_inputs, own_extras = extent[0], {}, {}
         for name, values, axis in inputs:
             own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
         for name, values in extras:
-            ways: Any = slice(about.ways) if name == TEACHER_LOGITS else ...
+            ways: Any = slice(metadata.ways) if name == TEACHER_LOGITS else ...
             ways = extent[numbers[name]] if name in numbers else ways
             own_extras[name] = wrap(pack(values[place, rows, ways]))
         own_labels, own_ids = wrap(labels[place, rows]), wrap(sample_ids[place, rows])
-        return Samples(own_inputs, own_labels, own_ids, own_extras, about)
+        return Samples(own_inputs, own_labels, own_ids, own_extras, metadata)
 
     return cut
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from episodic.buffers import Buffers, keep_freed_memory
+from episodic._util.buffers import Buffers, keep_freed_memory
 from episodic.columns import IGNORED, LABELS, Array, Axis, Column
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
@@ -14,7 +14,7 @@ from episodic.store.format import Store
 from episodic.store.in_memory import Table
 from episodic.store.prefetching import Prefetcher
 from episodic.tensors.padding import Padder
-from episodic.tensors.samples import TEACHER_LOGITS, About, Home, Samples
+from episodic.tensors.samples import TEACHER_LOGITS, Metadata, Provenance, Samples
 
 
 class Gather:
@@ -45,7 +45,10 @@ class Gather:
         self._axes, steps = tuple(axes), {c.axis for c in served if c.axis and not c.is_extra}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)
         self._zero = next((c.fill for c in served if c.axis and not c.is_extra), 0)
-        self._home, self._open_set = Home(store if isinstance(store, Store) else None), open_set
+        self._provenance, self._open_set = (
+            Provenance(store if isinstance(store, Store) else None),
+            open_set,
+        )
 
     def lengths(self, of: str) -> Ints | None:
         """Return every sample's length of `"inputs"` or of `"labels"`, unless that is fixed."""
@@ -58,11 +61,11 @@ class Gather:
         served = self._buffers.empty(stored.shape, column.served_as)
         return np.divide(stored, column.divisor, served, dtype=served.dtype)
 
-    def about(self, ways: int, no_logits: str | None = None) -> About:
-        return About(
+    def metadata(self, ways: int, no_logits: str | None = None) -> Metadata:
+        return Metadata(
             ways,
             self._axes,
-            self._home,
+            self._provenance,
             no_logits,
             None,
             self._open_set,
@@ -90,24 +93,24 @@ class Block:
             widths = padder.widths(lengths, draw.offsets, has_empty)
             self._axes.append((padder, values_at, masks_at, widths))
 
-    def one(self, segment: int, about: About) -> Samples:
+    def one(self, segment: int, metadata: Metadata) -> Samples:
         """Return a segment as `[n, ...]` tensors."""
         picked = slice(self._offsets[segment], self._offsets[segment + 1])
-        return self._samples(picked, (self.counts[segment],), segment, segment + 1, about)
+        return self._samples(picked, (self.counts[segment],), segment, segment + 1, metadata)
 
-    def stacked(self, first: int, stop: int, about: About) -> Samples:
+    def stacked(self, first: int, stop: int, metadata: Metadata) -> Samples:
         """Return consecutive segments as `[segments, n, ...]` tensors."""
         counts = self.counts[first:stop]
         if not counts or counts.count(counts[0]) == len(counts):
             picked = slice(self._offsets[first], self._offsets[stop])
             lead = len(counts), self.counts[first]
-            return self._samples(picked, lead, first, stop if counts else first + 1, about)
+            return self._samples(picked, lead, first, stop if counts else first + 1, metadata)
         # Filler repeats a real row, which no model turns into NaN.
         ranks = np.arange(max(counts))
         is_filler = ranks >= np.array(counts)[:, None]
         places = self._draw.offsets[first:stop, None] + ranks
         places[is_filler] = self._offsets[first]
-        samples = self._samples(places.ravel(), places.shape, first, stop, about)
+        samples = self._samples(places.ravel(), places.shape, first, stop, metadata)
         samples.labels.numpy()[is_filler] = IGNORED
         samples.sample_ids.numpy()[is_filler] = -1
         return samples
@@ -118,16 +121,16 @@ class Block:
         return list(zip(map(slice, self.counts), *cuts, strict=True))
 
     def _samples(
-        self, picked: slice | Ints, lead: tuple[int, ...], first: int, stop: int, about: About
+        self, picked: slice | Ints, lead: tuple[int, ...], first: int, stop: int, metadata: Metadata
     ) -> Samples:
         inputs: dict[str, Tensor] = {}
         for padder, values_at, masks_at, widths in self._axes:
             padder.pad(values_at[picked], masks_at[picked], lead, max(widths[first:stop]), inputs)
         rows, labels = self._draw.rows[picked].copy(), self._draw.labels[picked].copy()
-        logits = None if self._logits is None else self._logits[picked, : about.ways].copy()
+        logits = None if self._logits is None else self._logits[picked, : metadata.ways].copy()
         if len(lead) > 1:
             rows, labels = rows.reshape(lead), labels.reshape(lead)
-            logits = None if logits is None else logits.reshape(lead[0], lead[1], about.ways)
+            logits = None if logits is None else logits.reshape(lead[0], lead[1], metadata.ways)
         extras = {} if logits is None else {TEACHER_LOGITS: torch.from_numpy(logits)}
         for column, values, large in self._gather.fixed:
             if large:
@@ -141,4 +144,4 @@ class Block:
             extras[name] = inputs.pop(name)
         ids = rows if self._ids is None else self._ids[picked].copy()
         own_labels = extras.pop(LABELS) if LABELS in extras else torch.from_numpy(labels)
-        return Samples(inputs, own_labels, torch.from_numpy(ids), extras, about)
+        return Samples(inputs, own_labels, torch.from_numpy(ids), extras, metadata)

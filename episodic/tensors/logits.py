@@ -3,11 +3,11 @@
 import numpy as np
 
 from episodic.columns import Array
+from episodic.corpus.view import View
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.prefetching import Prefetcher
 from episodic.store.teacher import FLOOR, Kind
-from episodic.store.view import View
 from episodic.tensors.padding import windows
 
 

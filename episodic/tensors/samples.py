@@ -13,30 +13,30 @@ from torch.utils._pytree import register_pytree_node
 from episodic.columns import Axis
 from episodic.errors import DataError, EpisodicError
 from episodic.store.format import Store
-from episodic.tensors.container import REQUIRED, Container, Metadata
+from episodic.tensors.container import REQUIRED, Container, NotAField
 
 TEACHER_LOGITS = "teacher_logits"
 SHARED_BYTES = 2**19
 
 
 @dataclass(frozen=True)
-class Home:
+class Provenance:
     """A store that makes no difference to equality, and stays behind in a pickle."""
 
     store: Store | None = field(default=None, compare=False)
     mixed: tuple[Store, ...] = field(default=(), compare=False)  # In its place, in a `Mix`.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Home, ()
+        return Provenance, ()
 
 
-class About(NamedTuple):
+class Metadata(NamedTuple):
     """What samples know that is not a tensor.
 
     Attributes:
         ways: How many classes the labels choose from.
         axes: The inputs that are padded, each with the axis it is padded along.
-        home: The store they came from, for display.
+        provenance: The store they came from, for display.
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
         open_set: Whether rows without a label are from classes outside the episode.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
@@ -46,7 +46,7 @@ class About(NamedTuple):
 
     ways: int
     axes: tuple[tuple[str, Axis], ...]
-    home: Home
+    provenance: Provenance
     no_logits: str | None = None
     global_size: int | None = None
     open_set: bool = False
@@ -71,7 +71,7 @@ class Samples(Container):
     labels: Tensor
     sample_ids: Tensor
     extras: dict[str, Tensor]
-    about: Metadata[About] = REQUIRED
+    metadata: NotAField[Metadata] = REQUIRED
 
     def __init__(
         self,
@@ -79,12 +79,12 @@ class Samples(Container):
         labels: Tensor,
         sample_ids: Tensor,
         extras: dict[str, Tensor],
-        about: About,
+        metadata: Metadata,
     ) -> None:
         # Three times as fast as the __init__ of a frozen dataclass, and this runs per episode.
         own = self.__dict__
         own["inputs"], own["labels"], own["sample_ids"] = inputs, labels, sample_ids
-        own["extras"], own["about"] = extras, about
+        own["extras"], own["metadata"] = extras, metadata
 
     def __getattr__(self, name: str) -> Tensor:
         fields = self.__dict__
@@ -105,17 +105,17 @@ class Samples(Container):
     def with_inputs(self, **inputs: Tensor) -> "Samples":
         """Return these samples with some inputs replaced or added."""
         changed = {**self.inputs, **inputs}
-        return Samples(changed, self.labels, self.sample_ids, self.extras, self.about)
+        return Samples(changed, self.labels, self.sample_ids, self.extras, self.metadata)
 
     @property
     def ways(self) -> int:
         """How many classes the labels choose from; in a batch, the most of any episode."""
-        return self.about.ways
+        return self.metadata.ways
 
     @property
     def global_size(self) -> int:
         """How many rows this step has on all ranks. Sum the losses, then divide by it."""
-        return len(self) if self.about.global_size is None else self.about.global_size
+        return len(self) if self.metadata.global_size is None else self.metadata.global_size
 
     @property
     def valid(self) -> Tensor:
@@ -135,13 +135,13 @@ class Samples(Container):
     @property
     def is_open(self) -> Tensor:
         """Which rows are open-set queries, from outside the episode. Their label is -100."""
-        return self.valid & (self.labels < 0) & self.about.open_set
+        return self.valid & (self.labels < 0) & self.metadata.open_set
 
     @property
     def teacher_logits(self) -> Tensor | None:
         """Float32 `[n, ways]` logits in label order, or None if the corpus has no teacher."""
-        if self.about.no_logits:
-            raise DataError(self.about.no_logits)
+        if self.metadata.no_logits:
+            raise DataError(self.metadata.no_logits)
         return self.extras.get(TEACHER_LOGITS)
 
     def targets(self, temperature: float = 1.0) -> Tensor:
@@ -162,13 +162,13 @@ class Samples(Container):
         )
 
 
-def _flatten(samples: Samples) -> tuple[list[Any], About]:
-    return [samples.inputs, samples.labels, samples.sample_ids, samples.extras], samples.about
+def _flatten(samples: Samples) -> tuple[list[Any], Metadata]:
+    return [samples.inputs, samples.labels, samples.sample_ids, samples.extras], samples.metadata
 
 
-def _unflatten(tensors: Any, about: About) -> Samples:
+def _unflatten(tensors: Any, metadata: Metadata) -> Samples:
     inputs, labels, sample_ids, extras = tensors
-    return Samples(inputs, labels, sample_ids, extras, about)
+    return Samples(inputs, labels, sample_ids, extras, metadata)
 
 
 register_pytree_node(Samples, _flatten, _unflatten, serialized_type_name="episodic.Samples")
@@ -183,11 +183,11 @@ def _for_another_process(samples: Samples) -> tuple[Any, ...]:
                 return tensor.numpy()
         return tensor
 
-    return _received, (_mapped(sent, _flatten(samples)[0]), samples.about)
+    return _received, (_mapped(sent, _flatten(samples)[0]), samples.metadata)
 
 
-def _received(values: list[Any], about: About) -> Samples:
-    return _unflatten(_mapped(torch.as_tensor, values), about)
+def _received(values: list[Any], metadata: Metadata) -> Samples:
+    return _unflatten(_mapped(torch.as_tensor, values), metadata)
 
 
 def _mapped(change: Callable[[Any], Any], parts: list[Any]) -> list[Any]:

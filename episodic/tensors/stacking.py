@@ -9,7 +9,7 @@ from torch import Tensor
 from episodic.columns import IGNORED
 from episodic.store.teacher import FLOOR
 from episodic.tensors.episodes import Episode, EpisodeBatch, Extent
-from episodic.tensors.samples import TEACHER_LOGITS, Home, Samples
+from episodic.tensors.samples import TEACHER_LOGITS, Provenance, Samples
 
 
 def with_logits(episode: Episode) -> Episode:
@@ -26,21 +26,21 @@ def with_logits(episode: Episode) -> Episode:
 def stack_episodes(episodes: list[Episode], count: int, global_size: int) -> EpisodeBatch:
     """Return the first `count` of `episodes` as a batch. With 0, the rest show what it is like."""
     outlines = [
-        (e.origin, e.query.about, _extent(e.support), _extent(e.query)) for e in episodes[:count]
+        (e.origin, e.query.metadata, _extent(e.support), _extent(e.query)) for e in episodes[:count]
     ]
     support, query = ([getattr(e, side) for e in episodes] for side in ("support", "query"))
     return EpisodeBatch(_stacked(support, count), _stacked(query, count), global_size, outlines)
 
 
 def _extent(samples: Samples) -> Extent:
-    widths = {axis: getattr(samples, name).shape[1] for name, axis in samples.about.axes}
+    widths = {axis: getattr(samples, name).shape[1] for name, axis in samples.metadata.axes}
     return slice(len(samples)), *(axis.cut(width) for axis, width in widths.items())
 
 
 def _stacked(sides: list[Samples], count: int) -> Samples:
-    about, store = sides[0].about, sides[0].about.home.store
+    metadata, store = sides[0].metadata, sides[0].metadata.provenance.store
     fills = {column.name: column.fill for column in store.columns} if store else {}
-    left = {name for name, axis in about.axes if axis.pad_left}
+    left = {name for name, axis in metadata.axes if axis.pad_left}
 
     def padded(tensors: list[Tensor], fill: float, is_left: bool = False) -> Tensor:
         shape = np.max([tensor.shape for tensor in tensors], 0)
@@ -66,13 +66,14 @@ def _stacked(sides: list[Samples], count: int) -> Samples:
         ]
         for name in sides[0].extras
     }
-    about = about._replace(
+    stores = {side.metadata.provenance.store for side in sides}
+    metadata = metadata._replace(
         ways=max(side.ways for side in sides),
-        home=Home(mixed=tuple({side.about.home.store for side in sides} - {None})),  # type: ignore[arg-type]
-        no_logits=next(filter(None, (side.about.no_logits for side in sides)), None),
-        open_set=any(side.about.open_set for side in sides),
+        provenance=Provenance(mixed=tuple(filter(None, stores))),
+        no_logits=next(filter(None, (side.metadata.no_logits for side in sides)), None),
+        open_set=any(side.metadata.open_set for side in sides),
     )
     labels = padded([side.labels for side in sides], IGNORED)[:count]
     return Samples(
-        {n: t[:count] for n, t in inputs.items()}, labels, sample_ids[:count], extras, about
+        {n: t[:count] for n, t in inputs.items()}, labels, sample_ids[:count], extras, metadata
     )

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from episodic._util.markup import Rows
 from episodic.errors import counted
-from episodic.markup import Rows
 
 if TYPE_CHECKING:
     from episodic.tensors.episodes import Episode
@@ -21,10 +21,10 @@ def episode_title(episode: "Episode") -> str:
 
 def episode_table(episode: "Episode") -> Rows:
     """The column `teacher` has the teacher's probability for the label."""
-    has_teacher = not episode.is_gold and not episode.query.about.no_logits
+    has_teacher = not episode.is_gold and not episode.query.metadata.no_logits
     table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "sample"]]
     for side, samples in (("support", episode.support), ("query", episode.query)):
-        ids, store = samples.sample_ids.tolist(), samples.about.home.store
+        ids, store = samples.sample_ids.tolist(), samples.metadata.provenance.store
         texts = store.captions(np.array(ids, np.int64)) if store else [""] * len(ids)
         targets = samples.targets().tolist() if has_teacher else []
         for row, label in enumerate(samples.labels.tolist()):

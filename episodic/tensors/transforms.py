@@ -170,7 +170,7 @@ def _uncut(extent: Extent) -> Extent:
 
 def _padded_shapes(batch: Any) -> list[object]:
     sides = batch.support, batch.query
-    return [s.inputs[name].shape for s in sides for name, _ in s.about.axes if name in s.inputs]
+    return [s.inputs[name].shape for s in sides for name, _ in s.metadata.axes if name in s.inputs]
 
 
 def _row_streams(items: Callable[[], Words], side: int, rows: int) -> Callable[[], Words]:

@@ -1,0 +1,1 @@
+"""`load`, `Corpus` and its views."""

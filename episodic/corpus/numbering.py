@@ -1,0 +1,33 @@
+"""Refuse batches in which one class of one teacher would have two labels."""
+
+import numpy as np
+
+from episodic.corpus.view import View
+from episodic.errors import EpisodicError
+
+
+def refuse_classes_with_two_numbers(view: View, split: str) -> None:
+    """Raise if a class of `split` has another number in another language of its teacher.
+
+    That happens where a language lacks a class. The other language may be in another split.
+    """
+    store = view.store
+    served, shown = (
+        [store.tasks[number] for number in np.unique(store.cells["task"][counts > 0])]
+        for counts in (view.cell_counts(split), view.cell_counts())
+    )
+    numbers = {
+        (task.teacher, name): (number, task)
+        for task in served
+        for name, number in zip(task.classes, task.numbers, strict=True)
+    }
+    for task in shown:
+        for name, number in zip(task.classes, task.numbers, strict=True):
+            other_number, other = numbers.get((task.teacher, name), (number, task))
+            if number != other_number:
+                raise EpisodicError(
+                    f"The class {name!r} has the label {number} in task {task.name!r} and "
+                    f"{other_number} in task {other.name!r}. Number the tasks alike by giving load "
+                    f"all their classes, as in teacher_classes={{{task.teacher or ''!r}: [first, "
+                    "second, ...]}, or pass task= to serve one with its own numbers."
+                )

@@ -1,0 +1,143 @@
+"""Divide a view into train, val and test, by content alone."""
+
+import math
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+from episodic.corpus.links import copy_links, joined, least_of_each, translation_links
+from episodic.corpus.selecting import Field, field_of
+from episodic.corpus.view import HIDDEN, Assignment, View
+from episodic.errors import EpisodicError, counted, listed
+from episodic.rng import Ints, Words, key, permutation, words
+
+WAYS_TO_SPLIT = ("class", "task", "language", "group", "sample")
+
+Parts = Mapping[str, float | list[str]]
+
+
+def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> Assignment:
+    fractions = [part if isinstance(part, float) else 0.0 for part in parts.values()]
+    named = any(isinstance(part, list) for part in parts.values())
+    if min(fractions) < 0 or not (
+        math.isclose(sum(fractions), 1) or (named and not any(fractions))
+    ):
+        raise EpisodicError(
+            f"The fractions of a split must sum to 1, and these sum to {sum(fractions):g}. "
+            "They share whatever the lists of names leave."
+        )
+    if by == "sample" and named:
+        raise EpisodicError('Samples have no names: with by="sample", give fractions.')
+    rows = view.rows()
+    stream = key("split", by, seed)
+    of_row = np.full(view.store.size, HIDDEN, np.int32)
+    if by == "sample":
+        of_row[rows] = _by_sample(view, rows, fractions, stream, keep_groups)
+    else:
+        of_row[rows] = _by_name(view, rows, by, parts, fractions, stream)
+    sizes = np.bincount(of_row[~view.store.arrays["augmented"]] + 1, minlength=len(parts) + 1)[1:]
+    for (split, part), size in zip(parts.items(), sizes, strict=True):
+        if part and not size:
+            raise EpisodicError(
+                f"Splitting by {by} leaves {split!r} empty: there is too little to divide. "
+                "Ask for fewer parts, or split another way."
+            )
+    return Assignment(list(parts), of_row)
+
+
+def _by_name(
+    view: View, rows: Ints, by: str, parts: Parts, fractions: list[float], stream: Words
+) -> Ints:
+    field = field_of(view, "label" if by == "class" else by, rows)
+    if nameless := int((field.of_row < 0).sum()):
+        raise EpisodicError(
+            f"Cannot split by {by}, which is missing from {counted(nameless, 'sample')}. "
+            "Select the samples that have one first."
+        )
+    part_of = np.full(len(field.names), HIDDEN)
+    for number, names in enumerate(parts.values()):
+        if isinstance(names, list):
+            places = field.places(by, names)
+            if twice := [field.names[place] for place in places if part_of[place] != HIDDEN]:
+                raise EpisodicError(f"{listed(twice)} cannot be in two parts. Name each once.")
+            part_of[places] = number
+    if any(fractions):
+        leader = _leaders(view, rows, field) if by == "group" else np.arange(len(part_of))
+        dealt = part_of.copy()
+        np.maximum.at(dealt, leader, part_of)  # A named group takes those linked with it along.
+        rest = np.unique(leader[dealt[leader] == HIDDEN])
+        shuffled = rest[permutation(stream, len(rest))]
+        dealt[shuffled] = np.arange(len(parts)).repeat(_apportion(len(rest), fractions))
+        part_of = np.where(part_of == HIDDEN, dealt[leader], part_of)
+    return part_of[field.of_row]
+
+
+def _leaders(view: View, rows: Ints, groups: Field) -> Ints:
+    """Return for each group the first of those that copies and translations link it with."""
+    sets = joined([groups.of_row + 1, copy_links(view, rows), translation_links(view, rows)])
+    first = np.full(sets.max() + 1, len(groups.names))
+    np.minimum.at(first, sets, groups.of_row)
+    leaders = np.empty(len(groups.names), np.int64)
+    leaders[groups.of_row] = first[sets]
+    return leaders
+
+
+def _apportion(total: int, fractions: list[float]) -> Ints:
+    """Return whole shares of `total` nearest to `fractions`, with at least one each if possible."""
+    exact = np.array(fractions) * total
+    shares = np.floor(exact).astype(np.int64)
+    shares[np.argsort(shares - exact, kind="stable")[: total - shares.sum()]] += 1
+    for part in np.flatnonzero((shares == 0) & (exact > 0)):
+        if shares.max() > 1:
+            shares[shares.argmax()] -= 1
+            shares[part] = 1
+    return shares
+
+
+def _by_sample(
+    view: View, rows: Ints, fractions: list[float], stream: Words, keep_groups: bool
+) -> Ints:
+    """Divide each class in proportion, moving equal and linked samples as one unit."""
+    store = view.store
+    identities, is_copy = store.arrays["identity"][rows], store.arrays["augmented"][rows]
+    links = [copy_links(view, rows)]
+    links += [store.arrays["group"][rows], translation_links(view, rows)] if keep_groups else []
+    if (is_copy & ~np.any(links, axis=0)).any():
+        raise EpisodicError(
+            "Splitting by sample could put an augmented copy in train and its original in test. "
+            "Keep the originals and their groups, or load without augmented=True."
+        )
+    units = joined([identities, *links])
+    sizes, names = np.bincount(units, ~is_copy), least_of_each(units, identities)
+    homes = np.full(len(sizes), len(store.class_names))
+    np.minimum.at(homes, units, store.cells["class"][store.arrays["cell"][rows]])
+    order = np.lexsort((words(stream, names), homes))
+
+    # Rounding running totals, not each class's share, keeps the whole in proportion too.
+    ends = sizes[order].cumsum()
+    is_last = np.r_[np.diff(homes[order]) != 0, True]
+    home = is_last.cumsum() - is_last
+    bounds = np.r_[0, ends[is_last]]
+    cuts = np.diff(np.floor(bounds[:, None] * np.cumsum(fractions)[:-1] + 0.5), axis=0)
+    middles = ends - sizes[order] / 2 - bounds[home]
+    part_of = np.empty(len(sizes), np.int64)
+    part_of[order] = (middles[:, None] > cuts[home]).sum(1)
+    return part_of[units]
+
+
+def warn_of_divided_groups(view: View, by: str) -> None:
+    if by == "sample" or {"group", "given_id"} <= {*view.store.constant}:
+        return
+    rows = view.rows()
+    groups = view.store.arrays["group"][rows]
+    groups = np.where(groups != 0, groups, translation_links(view, rows))
+    by_split = [np.unique(groups[view.split_of_row[rows] == n]) for n in range(len(view.splits))]
+    named = np.concatenate(by_split)
+    _, splits_of_group = np.unique(named[named != 0], return_counts=True)
+    if count := int((splits_of_group > 1).sum()):
+        warnings.warn(
+            f"Splitting by {by} divides {counted(count, 'group')} between splits (the "
+            'translations of a sample count as one). by="sample" keeps them whole.',
+            stacklevel=3,
+        )

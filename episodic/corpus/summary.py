@@ -1,0 +1,71 @@
+"""Describe a corpus as rows of text, the first of which is the header."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from episodic._util.markup import Rows
+from episodic.columns import Array
+from episodic.corpus.view import View
+from episodic.encoders.text import FULL_LENGTH
+from episodic.rng import Ints
+from episodic.store.teacher import Kind
+
+
+def rows_by_task(view: View) -> Iterator[tuple[str, int, Ints]]:
+    """Yield each split, each task that it has, and the ids of their samples."""
+    store = view.store
+    for split in view.splits:
+        rows = view.rows(split)
+        tasks = store.cells["task"][store.arrays["cell"][rows]]
+        pieces = np.split(rows[tasks.argsort(kind="stable")], np.bincount(tasks).cumsum())
+        yield from ((split, task, own) for task, own in enumerate(pieces) if len(own))
+
+
+def task_table(view: View) -> Rows:
+    store = view.store
+    has_tokens = FULL_LENGTH in store.arrays
+    table = [["split", "task", "targets", "samples", "classes", "class sizes"]]
+    table[0] += ["tokens", "truncated"] * has_tokens
+    gold = {split: view.gold_tasks(split) for split in view.splits}
+    for split, number, rows in rows_by_task(view):
+        task, cells = store.tasks[number], store.arrays["cell"][rows]
+        classes = store.cells["class"][cells]
+        sizes = np.unique(classes[classes >= 0], return_counts=True)[1]
+        is_gold = gold[split][number]
+        targets = "gold" if is_gold else Kind(task.kind).name.lower()
+        if not is_gold and task.columns is None:
+            targets += " (order unknown)"
+        samples = f"{len(rows):,}"
+        if unlabelled := int((classes < 0).sum()):
+            samples += f" ({unlabelled:,} unlabelled)"
+        row = [split, task.name or "-", targets, samples, f"{len(sizes):,}", _spread(sizes)]
+        if has_tokens:
+            full = store.arrays[FULL_LENGTH][rows]
+            lost = full - store.lengths("tokens", rows)
+            cut = np.count_nonzero(lost)
+            row += [
+                _spread(full),
+                f"{cut:,} ({lost.sum() / full.sum():.1%} of tokens)" if cut else "0",
+            ]
+        table.append(row)
+    return table
+
+
+def class_table(view: View) -> Rows:
+    store = view.store
+    table = [["split", "task", "class", "samples"]]
+    for split, number, rows in rows_by_task(view):
+        classes = store.cells["class"][store.arrays["cell"][rows]]
+        for label, size in zip(*np.unique(classes[classes >= 0], return_counts=True), strict=True):
+            table.append(
+                [split, store.tasks[number].name or "-", store.class_names[label], f"{size:,}"]
+            )
+    return table
+
+
+def _spread(values: Array) -> str:
+    if not len(values):
+        return "-"
+    low, high = values.min(), values.max()
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}, median {int(np.median(values)):,}"

@@ -1,0 +1,187 @@
+"""Which samples of a store a corpus shows, and in which splits."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from episodic.columns import Array
+from episodic.errors import SamplingError, listed, unknown
+from episodic.rng import Ints, digest, key, words
+from episodic.schema.names import UNSPLIT, is_training_split, split_in, split_name
+from episodic.store.format import Store
+from episodic.store.order import ClassRows, arrange
+from episodic.store.teacher import Kind
+
+HIDDEN = -1
+
+
+class Assignment(NamedTuple):
+    """For every sample of the store, its place in `splits`, or `HIDDEN`.
+
+    `for_training` says what the samples are for, if the names of their splits do not.
+    """
+
+    splits: list[str]
+    of_row: Array
+    for_training: bool | None = None
+
+
+# A picklable function that derives one view from another.
+Step = Callable[["View"], Assignment]
+
+
+class View:
+    """A store seen through a step from a `parent` view, or whole.
+
+    It pickles as the store's path and the steps, whatever the number of samples.
+    """
+
+    def __init__(
+        self, store: Store, parent: "View | None" = None, step: Step | None = None
+    ) -> None:
+        self.store = store
+        self._parent, self._step = parent, step
+        self._class_rows: dict[str, ClassRows] = {}
+        self.splits = store.splits
+        self.for_training: bool | None = None
+        self._is_whole = True
+        if parent and step:
+            self._show(step(parent))
+        elif store.has_copies:
+            self._show(Assignment(store.splits, self.split_of_row))
+
+    def _show(self, assignment: Assignment) -> None:
+        splits, of_row, self.for_training = assignment
+        if self.store.has_copies:
+            # The last entry, here and below, is the one that HIDDEN indexes.
+            is_training = np.array([*(bool(self.trains_on(split)) for split in splits), False])
+            of_row = np.where(self.store.arrays["augmented"] & ~is_training[of_row], HIDDEN, of_row)
+        used = np.bincount(of_row + 1, minlength=len(splits) + 1)[1:] > 0
+        self.splits = [name for name, is_used in zip(splits, used, strict=True) if is_used]
+        self.split_of_row = np.r_[used.cumsum() - 1, HIDDEN].astype(np.int32)[of_row]
+        self._is_whole = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return View, (self.store, self._parent, self._step)
+
+    def then(self, step: Step) -> "View":
+        return View(self.store, self, step)
+
+    def on(self, store: Store) -> "View":
+        """Return the same view of a store that has the same samples."""
+        return View(store, self._parent, self._step)
+
+    def only(self, rows: Ints) -> Assignment:
+        """Return the assignment that hides everything but `rows`."""
+        of_row = np.full_like(self.split_of_row, HIDDEN)
+        of_row[rows] = self.split_of_row[rows]
+        return Assignment(self.splits, of_row, self.for_training)
+
+    @cached_property
+    def split_of_row(self) -> Array:
+        return self.store.cells["split"].astype(np.int32)[self.store.arrays["cell"]]
+
+    @cached_property
+    def size(self) -> int:
+        return self.store.size if self._is_whole else len(self.rows())
+
+    def split_named(self, split: str | None) -> str:
+        """Return the corpus's own spelling of `split`, which may be None if there is only one."""
+        if split is None:
+            if len(self.splits) == 1:
+                return self.splits[0]
+            raise SamplingError(f"The corpus has the splits {listed(self.splits)}. Name one.")
+        if (name := split_name(split)) in self.splits:
+            return name
+        if len(alike := [own for own in self.splits if split_in(own) == name]) == 1:
+            return alike[0]  # Such as train-clean-100.
+        remedy = " Make splits with corpus.split, or leave the split out." * (
+            self.splits == [UNSPLIT]
+        )
+        raise SamplingError(unknown("split", split, self.splits) + remedy)
+
+    def rows(self, split: str | None = None) -> Ints:
+        """Return the sample ids of a split, or of all, in file order."""
+        if split is None:
+            return np.flatnonzero(self.split_of_row != HIDDEN)
+        return np.flatnonzero(self.split_of_row == self.splits.index(split))
+
+    def cell_counts(self, split: str | None = None) -> Ints:
+        """Return how many samples each cell of the store has in a split, or in all."""
+        cells = self.store.cells
+        if not self._is_whole:
+            of_row = self.store.arrays["cell"][self.rows(split)]
+            return np.bincount(of_row, minlength=len(cells["count"]))
+        return cells["count"] * (split is None or cells["split"] == self.splits.index(split))
+
+    def gold_tasks(self, *splits: str) -> Array:
+        """Return for each task of the store whether it is gold in `splits`.
+
+        It is if none of its samples there has a teacher's vector, other than a one-hot one.
+        """
+        store = self.store
+        is_gold = np.ones(len(store.tasks), bool)
+        if store.has_teacher:
+            rows = np.concatenate([self.rows(split) for split in splits])
+            taught = rows[store.arrays["teacher_kind"][rows] > Kind.ONE_HOT]
+            is_gold[store.cells["task"][store.arrays["cell"][taught]]] = False
+        return is_gold
+
+    @cached_property
+    def gold_among_logits(self) -> Array | None:
+        """Marks the one-hot vectors of gold splits in tasks that have logits elsewhere, if any."""
+        store = self.store
+        has_logits = np.array([task.kind == Kind.LOGITS for task in store.tasks])
+        if not has_logits.any():
+            return None
+        rows = np.flatnonzero(store.arrays["teacher_kind"] == Kind.ONE_HOT)
+        tasks = store.cells["task"][store.arrays["cell"][rows]]
+        is_gold = np.full(len(rows), bool(store.index.get("one_hot_is_gold")))
+        # In the splits that it was loaded with too, so that merging splits changes no target.
+        for view in (self, View(store)) if has_logits[tasks].any() else ():
+            for number, split in enumerate(view.splits):
+                is_gold |= view.gold_tasks(split)[tasks] & (view.split_of_row[rows] == number)
+        marked = np.zeros(store.size, bool)
+        marked[rows[is_gold & has_logits[tasks] & (self.split_of_row[rows] != HIDDEN)]] = True
+        return marked if marked.any() else None
+
+    def trains_on(self, split: str) -> bool | None:
+        """Return whether a split is for training, or None if nothing says."""
+        if self.for_training is not None:
+            return self.for_training
+        return self.store.index.get("training", {}).get(split, is_training_split(split))
+
+    def class_rows(self, split: str) -> ClassRows:
+        if split not in self._class_rows:
+            store = self.store
+            self._class_rows[split] = (
+                store.class_rows(self.splits.index(split))
+                if self._is_whole
+                else arrange(
+                    store.arrays, self.rows(split), store.cells["class"], store.task_of_class
+                )
+            )
+        return self._class_rows[split]
+
+    @cached_property
+    def targets_digest(self) -> str:
+        """A digest of which sample has which transcript or score, whatever their order."""
+        rows = self.rows()
+        targets = words(self.store.target_hashes(rows), self.store.arrays["identity"][rows])
+        return digest(int(targets.sum()))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        store, rows = self.store, self.rows()
+        cells = zip(store.cells["task"].tolist(), store.cells["class"].tolist(), strict=True)
+        names = [*store.class_names, None]
+        cell_keys = np.concatenate([key(store.tasks[t].name, names[c]) for t, c in cells])
+        split_keys = np.concatenate([key(split) for split in self.splits])
+        mixed = words(cell_keys[store.arrays["cell"][rows]], split_keys[self.split_of_row[rows]])
+        for name in ("identity", "group", "teacher_hash", "augmented"):
+            mixed = words(mixed, store.arrays[name][rows].astype(np.uint64))
+        # A sum, because the order of the rows must not matter.
+        described = [int(mixed.sum()), store.tasks, store.index["settings"]["encoder"]]
+        return digest(*described, *["gold splits"] * (self.gold_among_logits is not None))

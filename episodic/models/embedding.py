@@ -1,0 +1,174 @@
+"""`embed`: run a frozen encoder once per sample, into a cached column."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import xxhash
+
+from episodic.columns import Array, Column
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.encoders.text import open_tokenizer
+from episodic.errors import EpisodicError, one_of, whole_number
+from episodic.models.files import ModelFiles
+from episodic.models.inference import (
+    Device,
+    check_vocabulary,
+    chosen_device,
+    evaluating,
+    open_model,
+    own_tokenizer,
+)
+from episodic.models.pooling import POOLINGS
+from episodic.models.sentence_config import read_sentence_config
+from episodic.models.sentence_embedder import SentenceEmbedder, is_sentence_transformer
+from episodic.models.transformer_embedder import TransformerEmbedder
+from episodic.rng import Ints, digest
+from episodic.store.cache import cache_folder, open_or_build
+from episodic.store.format import Store
+from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
+
+EMBEDDINGS = "embeddings"
+
+
+def embed(
+    corpus: Corpus,
+    model: Any,
+    pooling: str | None = None,
+    normalize: bool = True,
+    prompt: str | None = None,
+    *,
+    max_length: int | None = None,
+    tokenizer: Any = None,
+    device: Device = None,
+    batch_tokens: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Corpus:
+    """Return `corpus` with `embeddings`, which its episodes and batches then carry.
+
+    Only this corpus's samples are embedded, so select a split first if you need no more. The
+    result is cached, unless the model has hooks or other code of your own.
+
+    Args:
+        corpus: The samples, tokenised by the model's tokenizer.
+        model: A transformers model, its name or folder, or a `SentenceTransformer`. An object
+            stays where and as it is.
+        pooling: How the last hidden states become one vector, such as `"mean"`, `"max"`, `"cls"`
+            or `"last"`. The default is the pooling and the dense layers of the model's
+            sentence-transformers files, or the mean if it has none.
+        normalize: Whether to scale each vector to length 1.
+        prompt: What goes before each text. The default is the model's own; `""` is none.
+        max_length: The most tokens of a text with its prompt. The default is the model's limit,
+            or a lower one that `load` was given.
+        tokenizer: The corpus's tokenizer, if texts must be tokenised again and the model's files
+            do not hold it.
+        device: Where a model given by name runs. The default is CUDA if there is any.
+        batch_tokens: The most tokens in a batch.
+        cache_dir: Where the column is kept, as in `load`.
+        progress: Whether to show a progress bar. The default is to show one on a terminal.
+    """
+    one_of("pooling", pooling, [None, *POOLINGS])
+    if not isinstance(prompt, str | None):
+        raise EpisodicError(f"prompt must be the text to put before each sample, not {prompt!r}.")
+    if max_length is not None:
+        max_length = whole_number("max_length", max_length, least=1)
+    store, rows = checked_corpus(corpus, "embed", "text").view.store, corpus.sample_ids()
+
+    embedder: SentenceEmbedder | TransformerEmbedder
+    if is_sentence_transformer(model):
+        if any(option is not None for option in (pooling, max_length, tokenizer, device)):
+            raise EpisodicError(
+                "A SentenceTransformer has its own pooling, max_length, tokenizer and device. "
+                "Set them on the object, or pass the model's name."
+            )
+        embedder = SentenceEmbedder(store, model, prompt, bool(normalize))
+    else:
+        options = {"max_length": max_length, "normalize": bool(normalize)}
+        embedder = _transformer_embedder(store, model, pooling, prompt, tokenizer, device, options)
+
+    with evaluating(embedder.model):
+        # The probe shows what the model's state does not, such as autocast.
+        made_by = {"settings": embedder.settings(), "probe": embedder.probe().float().tolist()}
+        state, tokenisation = embedder.state(), embedder.tokenisation()
+        settings = (
+            digest(made_by["settings"], tokenisation) if tokenisation else made_by["settings"]
+        )
+        metadata = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
+
+        def build(folder: Path, _: Mapped | None) -> None:
+            batches = embedder.batches(rows, batch_tokens)
+            outputs = batches.outputs(embedder.vectors, "Embedding", progress)
+            _write_column(folder, outputs, store.size, {**metadata, "made_by": made_by})
+
+        key = digest(FORMAT_VERSION, _samples_digest(store, rows), settings, made_by, state)
+        # A result that must not be reused gets a name that no later call asks for.
+        path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
+        column = open_or_build(Mapped, path, build, rebuild=False)
+    return Corpus(corpus.view.on(store.with_columns(column)))
+
+
+@torch.inference_mode(False)  # Finding which missing weights are used takes gradients.
+def _transformer_embedder(
+    store: Store,
+    model: Any,
+    pooling: str | None,
+    prompt: str | None,
+    tokenizer: Any,
+    device: Device,
+    options: dict[str, Any],
+) -> TransformerEmbedder:
+    is_name = isinstance(model, str | os.PathLike)
+    if not is_name and (not hasattr(model, "base_model") or device is not None):
+        raise EpisodicError("Pass a model's name, or a transformers model that is on its device.")
+    config = read_sentence_config(ModelFiles(model if is_name else model.name_or_path), pooling)
+    if prompt is not None:
+        config.prompt = prompt
+    missing: set[str] = set()
+    if is_name:
+        from transformers import AutoModel
+
+        model, missing = open_model(AutoModel, model, subfolder=config.subfolder)
+        model.to(chosen_device(device))
+    own = own_tokenizer(model, config.subfolder)
+    if tokenizer is not None:
+        check_vocabulary(store, model, own)
+        own = open_tokenizer(tokenizer)
+    embedder = TransformerEmbedder(store, model, config, tokenizer=own, **options)
+    embedder.check_loaded(missing)
+    return embedder
+
+
+def _samples_digest(store: Store, rows: Ints) -> str:
+    """Return a digest of the rows, and of the texts and tokens that the store has for them."""
+    tokens = [column.name for column in store.columns if column.axis and column.served_as]
+    names = [*tokens, "tokens.offsets", "text", "text.offsets", "text_pair", "text_pair.offsets"]
+    files = [store.index["files"].get(f"{name}.npy") for name in names]
+    return digest(files, xxhash.xxh3_128_hexdigest(rows.tobytes()))
+
+
+def _write_column(
+    folder: Path, outputs: Iterator[tuple[Ints, Array]], size: int, metadata: dict[str, object]
+) -> None:
+    """Write each vector at its sample's id. The ids that get none stay a hole in the file."""
+    first, file = next(outputs), folder / f"{EMBEDDINGS}.npy"
+    width = first[1].shape[1]
+    start = np.lib.format.open_memmap(file, "w+", np.float32, (size, width)).offset
+    # Not through the map, where a full disk would be a crash instead of an error.
+    with file.open("r+b") as out:
+        for rows, vectors in chain([first], outputs):
+            for row, vector in zip(rows.tolist(), vectors, strict=True):
+                out.seek(start + row * vector.nbytes)
+                out.write(vector.tobytes())
+        out.flush()
+        os.fsync(out.fileno())
+    column = Column(
+        name=EMBEDDINGS, dtype="float32", shape=(width,), served_as="float32", is_extra=True
+    )
+    index = {**metadata, "columns": [column], "files": {file.name: file_entry(file)}}
+    (folder / INDEX).write_bytes(index_bytes(index))

@@ -1,0 +1,219 @@
+"""Run a sequence classifier over a corpus, and write a new corpus with its logits."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from episodic._util.atomic.disk_errors import explaining_disk_errors, naming_in_errors
+from episodic._util.atomic.locks import locking
+from episodic._util.atomic.staging import hidden_stem
+from episodic._util.atomic.writing import working_folder
+from episodic.columns import Array
+from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.exporting import (
+    Record,
+    checked_folder_name,
+    is_json_lines,
+    new_path,
+    records_of,
+    write_records,
+)
+from episodic.corpus.selecting import field_of
+from episodic.errors import EpisodicError, listed
+from episodic.models.inference import (
+    ByLength,
+    Device,
+    check_vocabulary,
+    chosen_device,
+    evaluating,
+    open_model,
+    weights_digest,
+)
+from episodic.rng import digest
+from episodic.schema.names import as_integer, name_of
+
+_NUMBER = re.compile(r"(?:^-)?[0-9]+")
+
+
+def teach(
+    corpus: Corpus,
+    model: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    teacher: str | None = None,
+    classes: Sequence[str] | None = None,
+    device: Device = None,
+    batch_tokens: int | None = None,
+    progress: bool | None = None,
+) -> None:
+    """Write `corpus` to `out` with a classifier's logits. Called again after a kill, it resumes.
+
+    A sample without a label gets the teacher's best guess.
+
+    Args:
+        corpus: The samples, tokenised by the model's tokenizer.
+        model: The name or folder of a Hugging Face sequence classifier.
+        out: A new `.jsonl` file, or a new or empty folder for the native tree.
+        teacher: The teacher's name in the new corpus. The default is the model's.
+        classes: The corpus's name for each of the model's classes, if they cannot be matched.
+        device: Where the model runs. The default is CUDA if there is any.
+        batch_tokens: The most tokens in a batch.
+        progress: Whether to show a progress bar. The default is to show one on a terminal.
+    """
+    from transformers import AutoModelForSequenceClassification
+
+    if not isinstance(model, str | os.PathLike):
+        raise EpisodicError("Pass the model's name or folder. An object has save_pretrained.")
+    target, store = new_path(out), checked_corpus(corpus, "teach", "text").view.store
+    classifier, missing = open_model(AutoModelForSequenceClassification, model)
+    _check_head(classifier.config, os.fspath(model), is_trained=not missing)
+    check_vocabulary(store, classifier)
+    text_config = classifier.config.get_text_config()
+    if getattr(text_config, "pad_token_id", None) is None:
+        # A decoder refuses batches without one. No token has this id, so it reads the last.
+        text_config.pad_token_id = -1
+    names = _class_names(corpus, classifier.config.id2label, classes)
+    teacher = teacher or Path(model).resolve().name
+    if not is_json_lines(target):  # Refuse now what would be refused after all the work.
+        checked_folder_name("teacher", teacher)
+        for label in field_of(corpus.view, "label", corpus.sample_ids()).names or names:
+            checked_folder_name("label", label)
+    batches = ByLength(store, corpus.sample_ids(), chosen_device(device), batch_tokens)
+
+    job = digest(store.checksum, batches.rows, weights_digest(classifier), text_config.pad_token_id)
+    folder, stem = working_folder(target), hidden_stem(target)
+    saved, lock = folder / f"{stem}{job}.logits", folder / f"{stem}lock"
+    with explaining_disk_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with locking(lock):
+            new_path(out)  # Another process may have finished it while this one waited.
+            _save_logits(classifier.to(chosen_device(device)), batches, saved, progress)
+            with saved.open("rb", buffering=0) as logits:
+                records = _taught(corpus, logits, batches.rows.argsort(), names, teacher)
+                write_records(records, target, len(corpus))
+        _remove_working_files(folder, stem)
+
+
+def _check_head(config: Any, name: str, *, is_trained: bool) -> None:
+    """Refuse a model whose outputs are not the logits of a softmax over classes."""
+    if not is_trained or config.num_labels < 2:
+        raise EpisodicError(
+            f"{name!r} has no trained head for two classes or more, so it has nothing "
+            "to teach. Choose a model fine-tuned for sequence classification."
+        )
+    problem = getattr(config, "problem_type", None)
+    if problem not in (None, "single_label_classification"):
+        raise EpisodicError(
+            f"The head of {name!r} was trained for {problem.replace('_', ' ')}, so a softmax of "
+            "its outputs means nothing. Choose a model that gives each text one class. If this "
+            'one does, set "problem_type" in its config.json to "single_label_classification".'
+        )
+
+
+def _class_names(
+    corpus: Corpus, id2label: dict[int, str], given: Sequence[str] | None
+) -> list[str]:
+    """Return the model's classes in column order, spelt as the corpus spells them."""
+    own = [id2label[column] for column in range(len(id2label))]
+    labels = field_of(corpus.view, "label", corpus.sample_ids()).names
+    spellings = {label.casefold(): label for label in labels}
+    mine, theirs = ([str(name).casefold() for name in names] for names in (given or (), own))
+    if sorted(mine) == sorted(theirs) != [] and mine != theirs:
+        raise EpisodicError(
+            f"The model names the same classes in the order {listed(own)}, so classes= would swap "
+            "their logits. Leave it out."
+        )
+    options: list[Sequence[object]] = [given or own]
+    if not given and _labels_are_columns(corpus.view.store.class_names, own):
+        options.append(range(len(own)))
+    for option in options:
+        names = [name_of(name) or "" for name in option]
+        names = [spellings.get(name.casefold(), name) for name in names]
+        if len({*names} - {""}) == len(names) == len(own) and set(labels) <= set(names):
+            return names
+    raise EpisodicError(
+        f"The corpus has the labels {listed(labels) or '(none)'}, and the model's classes are "
+        f"{listed(own)}. Give the corpus's name for each of those, in order, with classes= "
+        "(--classes A,B), or drop the labels with columns={'label': None}."
+    )
+
+
+def _labels_are_columns(labels: Sequence[str], classes: Sequence[str]) -> bool:
+    """Return whether a label that is a number can only mean the model's column of that number.
+
+    >>> stars = ["1 star", "2 stars", "3 stars"]
+    >>> _labels_are_columns(["0", "1", "2"], stars), _labels_are_columns(["1", "2"], stars)
+    (True, False)
+    """
+    found = [_NUMBER.findall(str(name)) for name in classes]
+    if all(len(numbers) == 1 for numbers in found):
+        numbers = [int(number) for [number] in found]
+        if numbers == list(range(len(classes))):  # As in LABEL_0, LABEL_1.
+            return True
+        if numbers != sorted(numbers):
+            return False
+    # Labels that stop short at either end may count from 1, or belong to a smaller set of classes.
+    return {0, len(classes) - 1} <= set(map(as_integer, labels))
+
+
+def _unpadded_logits(model: Any, inputs: dict[str, Tensor]) -> Tensor:
+    """Return the logits of a batch, in one call for each stretch of rows of equal length.
+
+    A decoder finds a row's end by its own pad token and not by the mask, so no padding is safe.
+    Rows come sorted by length, so this adds at most one call for each length in the corpus.
+    """
+    is_token = inputs["attention_mask"].bool()
+    logits, start = [], 0
+    for count in is_token.sum(1).unique_consecutive(return_counts=True)[1].tolist():
+        rows, columns = slice(start, start + count), is_token[start]
+        logits.append(model(**{k: v[rows, columns] for k, v in inputs.items()}).logits)
+        start += count
+    return torch.cat(logits)
+
+
+def _save_logits(model: Any, batches: ByLength, path: Path, progress: bool | None) -> None:
+    """Write the logits of `batches.rows`, going on from those that `path` already holds."""
+    row_bytes = 4 * model.config.num_labels
+    path.touch()
+    size = path.stat().st_size
+    done = max(bound for bound in batches.bounds if row_bytes * bound <= size)
+    with evaluating(model):
+        for rows, logits in batches.outputs(
+            partial(_unpadded_logits, model), "Teaching", progress, done
+        ):
+            # Each row has its place, so two runs without a lock between them write the same file.
+            with naming_in_errors(path), path.open("r+b") as file:
+                file.seek(row_bytes * done)
+                file.write(logits.tobytes())
+            done += len(rows)
+
+
+def _taught(
+    corpus: Corpus, logits: BinaryIO, places: Array, names: list[str], teacher: str
+) -> Iterator[Record]:
+    row_bytes = 4 * len(names)
+    for record, place in zip(records_of(corpus), places.tolist(), strict=True):
+        logits.seek(row_bytes * place)
+        own = np.frombuffer(logits.read(row_bytes), np.float32)
+        yield {
+            **record,
+            "label": record["label"] or names[own.argmax()],
+            "teacher": teacher,
+            "teacher_encoding": dict(zip(names, own, strict=True)),
+        }
+
+
+def _remove_working_files(folder: Path, stem: str) -> None:
+    """Delete the lock and the logits of a finished output, also those of runs given up."""
+    working = re.compile(re.escape(stem) + r"([0-9a-f]{32}\.logits|lock)")
+    for name in filter(working.fullmatch, os.listdir(folder)):
+        with suppress(OSError):  # A process that waited for this one may have it open.
+            (folder / name).unlink()

@@ -1,0 +1,162 @@
+"""Line up the rows that episodes can come from, class by class: of one place, or of two."""
+
+from collections.abc import Iterator
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from episodic.columns import Array
+from episodic.corpus.links import linked_groups, own_groups
+from episodic.corpus.view import View
+from episodic.errors import SamplingError, listed, unknown
+from episodic.plans.draws import Slots
+from episodic.protocols import Pairing
+from episodic.rng import Ints, Words
+from episodic.store.format import Store
+
+
+class ClassIndex(NamedTuple):
+    """Classes with their rows, task by task. Where two places are paired, a task is such a pair.
+
+    Attributes:
+        rows: Sample ids. In each class, those that may be queries come first.
+        classes: The store's number of each class, on the query side.
+        sizes: How many rows each has.
+        for_queries: How many of them may be queries.
+        task_of: Each class's place in `task_names`.
+        task_names: Names for messages.
+        support_classes: If places are paired, each class's number on the support side. Rows that
+            may be queries then serve only as queries.
+        groups: Each row's group, if any row is tied to another.
+        links: If copies or translations tie rows that no group does, a digest of those ties.
+    """
+
+    rows: Ints
+    classes: Ints
+    sizes: Ints
+    for_queries: Ints
+    task_of: Ints
+    task_names: list[str]
+    support_classes: Ints | None = None
+    groups: Words | None = None
+    links: str | None = None
+
+    @property
+    def is_paired(self) -> bool:
+        return self.support_classes is not None
+
+    def class_of_row(self) -> Ints:
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def may_serve(self) -> Array:
+        """Return `[2, rows]`: whether each row may be a query, and whether it may be support."""
+        slots = Slots.of(self.sizes)
+        as_query = slots.rank < self.for_queries[slots.owner]
+        return np.stack([as_query, ~(as_query & self.is_paired)])
+
+
+def index_classes(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
+    store, index = view.store, _ungrouped_index(view, split, pairing)
+    across_languages = bool(pairing and pairing.across_languages)
+    if not (store.has_copies or across_languages):
+        has_groups = "group" not in store.constant
+        return index._replace(groups=own_groups(view, index.rows) if has_groups else None)
+    query_split = view.split_named((pairing and pairing.query_split) or split)
+    rows = np.union1d(view.rows(split), view.rows(query_split))
+    linked = linked_groups(view, rows, translations=across_languages)
+    groups = linked[rows.searchsorted(index.rows)]
+    if (groups != own_groups(view, index.rows)).any():
+        return index._replace(groups=groups, links=xxh3_128_hexdigest(groups.astype("<u8").data))
+    return index._replace(groups=None if "group" in store.constant else groups)
+
+
+def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
+    store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
+    if not len(rows):
+        raise SamplingError(
+            f"No sample of split {split!r} has a label, and episodes need classes. "
+            "Name the label's column with load(columns={'label': ...})."
+        )
+    if pairing is None:
+        names = [task.name for task in store.tasks]
+        return ClassIndex(rows, classes, sizes, originals, store.task_of_class[classes], names)
+
+    query_split = view.split_named(pairing.query_split or split)
+    if query_split == split and not pairing.across_languages:
+        raise SamplingError(
+            f"The support and the queries would both be all of split {split!r}. Draw the episodes "
+            'from another split, as in Episodes(corpus, "train", ...).'
+        )
+    supports, queries = (
+        _by_task(view, split, copies=True),
+        _by_task(view, query_split, copies=False),
+    )
+    identities, names, pieces, described = store.arrays["identity"], [], [], []
+    for source, target in _pairs(store, list(supports), list(queries), pairing):
+        asked = identities[np.concatenate([own for _, own in queries[target].values()])]
+        wanted = queries[target]
+        if not pairing.across_languages:  # A class without queries is too small, not absent.
+            wanted = wanted | {
+                label: (number, own[:0])
+                for label, (number, own) in supports[source].items()
+                if label not in wanted
+            }
+        for label, (number, own) in wanted.items():
+            other, offered = supports[source].get(label, (number, own[:0]))
+            # A text that is on both sides stays a query, so that the queries stay whole.
+            offered = offered[~np.isin(identities[offered], asked)]
+            pieces += [own, offered]
+            described.append((number, len(own) + len(offered), len(own), len(names), other))
+        names.append(" to ".join(dict.fromkeys(store.tasks[n].name for n in (source, target))))
+    classes, sizes, for_queries, task_of, support_classes = np.array(described).T.copy()
+    return ClassIndex(
+        np.concatenate(pieces), classes, sizes, for_queries, task_of, names, support_classes
+    )
+
+
+def _by_task(view: View, split: str, *, copies: bool) -> dict[int, dict[str, tuple[int, Ints]]]:
+    """Return, for each task and class name, the class's number and its rows."""
+    store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
+    tasks: dict[int, dict[str, tuple[int, Ints]]] = {}
+    bounds = pairwise([0, *sizes.cumsum().tolist()])
+    for number, (start, stop), count in zip(classes.tolist(), bounds, originals, strict=True):
+        own = rows[start : stop if copies else start + count]
+        tasks.setdefault(int(store.task_of_class[number]), {})[store.class_names[number]] = (
+            number,
+            own,
+        )
+    return tasks
+
+
+def _pairs(
+    store: Store, sources: list[int], targets: list[int], pairing: Pairing
+) -> Iterator[tuple[int, int]]:
+    tasks = store.tasks
+    if not pairing.across_languages:
+        if (lacking := [tasks[n].name for n in targets if n not in sources]) or not targets:
+            raise SamplingError(
+                f"The tasks {listed(lacking)} have queries but no support, or no query has a "
+                "label. Select tasks that both splits have."
+            )
+        return ((task, task) for task in targets)
+    languages = sorted({tasks[n].language or "" for n in sources} - {""})
+    of_support, of_queries = (
+        pairing.support_languages or languages,
+        pairing.query_languages or languages,
+    )
+    for language in sorted({*of_support, *of_queries} - {*languages}):
+        raise SamplingError(unknown("language", language, languages))
+    pairs = [
+        (a, b)
+        for a, b in permutations(sources, 2)
+        if tasks[a].teacher == tasks[b].teacher
+        and (tasks[a].language in of_support and tasks[b].language in of_queries)
+    ]
+    if not pairs:
+        raise SamplingError(
+            "Cross-lingual episodes need two different languages with the same teacher, and the "
+            f"tasks {listed([tasks[n].name for n in sources])} have no such pair."
+        )
+    return iter(pairs)

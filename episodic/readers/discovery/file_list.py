@@ -1,0 +1,87 @@
+"""Number the files of a corpus, and tell whether each has changed."""
+
+import os
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, chain
+
+import numpy as np
+import xxhash
+
+from episodic.readers.contract import File
+from episodic.readers.discovery.roots import Root
+from episodic.readers.tables.in_memory import IN_MEMORY
+from episodic.readers.tables.parquet import class_names_in
+from episodic.rng import Words, key, words
+from episodic.schema.records import place
+
+
+class FileList:
+    """The files of all roots, numbered in reading order."""
+
+    def __init__(self, roots: list[Root], encoding: str) -> None:
+        self._encoding = encoding
+        self._folders = [(root, folder) for root in roots for folder in root.folders]
+        self._starts = [0, *accumulate(len(folder.files) for _, folder in self._folders)]
+        self._names = [name for _, folder in self._folders for name in folder.files]
+        statuses = chain.from_iterable(folder.files.values() for _, folder in self._folders)
+        self._statuses = np.frombuffer(b"".join(statuses), "<i8").reshape(-1, 4)
+        self._sizes = self._statuses[:, 0].tolist()
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, number: int) -> File:
+        root, folder = self._folders[bisect_right(self._starts, number) - 1]
+        name = self._names[number]
+        path = folder.path + os.sep + name
+        encoding, shown = ("utf-8", _passed(name)) if root.in_memory else (self._encoding, path)
+        listed = folder.parts, name, self._sizes[number], folder.files[name], root.layout
+        notes = folder.notes.get(name, ())
+        return File(number, path, *listed, encoding, shown, folder.archive, notes)
+
+    def relative_paths(self) -> list[str]:
+        paths: list[str] = []
+        for root, folder in self._folders:
+            prefix = "/".join((*folder.parts, ""))
+            paths += [_passed(n) if root.in_memory else prefix + n for n in folder.files]
+        return paths
+
+    def class_orders(self) -> list[Sequence[str]]:
+        """Return the names of every `ClassLabel` column, in the order of their numbers."""
+        orders = [order for root, _ in self._folders for order in root.class_orders]
+        for number, name in enumerate(self._names):
+            if name.lower().endswith(".parquet"):
+                orders += class_names_in(self[number].path).values()
+        return orders
+
+    def stamps(self) -> Words:
+        """Return a number per file that is the same only while the file gives the same records."""
+        places = [
+            key(root.origin, root.layout, ascii(folder.parts)) for root, folder in self._folders
+        ]
+        stamps = np.concatenate(places).repeat(np.diff(self._starts))
+        names = "\0".join(self._names).encode(errors="surrogatepass").split(b"\0")
+        stamps ^= np.fromiter(map(xxhash.xxh3_64_intdigest, names), np.uint64)
+        for (_, folder), start in zip(self._folders, self._starts, strict=False):
+            if folder.notes:
+                notes = map(xxhash.xxh3_64_intdigest, map(folder.notes_stamp, folder.files))
+                stamps[start : start + len(folder.files)] ^= np.fromiter(notes, np.uint64)
+        for column in self._statuses.T:
+            stamps = words(stamps, column)
+        return stamps
+
+    def wait_for_clock(self) -> None:
+        """Wait until any further change to a file is sure to get a new time stamp.
+
+        File systems keep time in ticks, and a second change within a tick would go unnoticed.
+        """
+        changed = self._statuses[:, 2]
+        tick = 0.02 if (changed % 10**9).any() else 2.0
+        time.sleep(min(max(changed.max() / 1e9 + tick - time.time(), 0), tick))
+
+
+def _passed(name: str) -> str:
+    """Texts are all in one file, and each image or clip is named by its row."""
+    return IN_MEMORY if name.endswith(".jsonl") else place(IN_MEMORY, int(name.partition(".")[0]))

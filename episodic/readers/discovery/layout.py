@@ -1,0 +1,256 @@
+"""Read fields such as split, language and label from where a file lies."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from episodic.errors import DataError, EpisodicError, counted, unknown
+from episodic.readers.discovery.walk import Folder
+from episodic.schema.fields import USUAL_NAMES, folded
+from episodic.schema.names import SPLIT_WORD, SPLITS, UNSPLIT, split_in
+
+AUGMENTED = "aug"
+PATH_FIELDS = ("split", "teacher", "language", "label", "group")
+NATIVE = "[split/]teacher/language/class/"
+ABSENT = "%"  # The folder of a task that has no teacher, or no language.
+
+_SYNONYMS = {
+    **dict.fromkeys(USUAL_NAMES["label"], "label"),
+    **dict.fromkeys(("lang", "domain"), "language"),
+    **dict.fromkeys(("speaker", "speakerid", "spk"), "group"),
+}
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
+_LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
+
+
+class PathFields(NamedTuple):
+    """What a path says of the samples in a file.
+
+    Attributes:
+        fixed: `(field, value)` pairs that outrank the columns found by name.
+        implied: Pairs that apply where the file has no such column.
+        doubts: `(field, message)` pairs: the path is unclear, so the file needs such a column.
+        given_split: The split that the user put the file in. Nothing else may contradict it.
+    """
+
+    fixed: tuple[tuple[str, Any], ...] = ()
+    implied: tuple[tuple[str, Any], ...] = ()
+    doubts: tuple[tuple[str, str], ...] = ()
+    given_split: str | None = None
+
+    def in_split(self, name: str) -> "PathFields":
+        """Return these fields for a part of the file that has a split of its own."""
+        doubts = tuple(doubt for doubt in self.doubts if doubt[0] != "split")
+        return self._replace(implied=(*self.implied, ("split", name)), doubts=doubts)
+
+
+def folder_name(name: str | None) -> str:
+    """Return a name as a folder can bear it on any system.
+
+    >>> folder_name("alarm/query"), folder_name("../x")
+    ('alarm%2Fquery', '%2E.%2Fx')
+    """
+    return _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", name) if name else ABSENT
+
+
+def _name_in(folder: str) -> str | None:
+    if folder == ABSENT:
+        return None
+    name = unquote(folder)
+    return name if folder_name(name) == folder else folder
+
+
+class Layout(NamedTuple):
+    """The meaning of the paths below one root.
+
+    Attributes:
+        kind: What its samples are: text, images, audio or features.
+        pattern: The user's `layout=`, if any.
+        split: The split that the user gave the whole root, if any.
+        depth: How many folders deep most files lie.
+        common: How many leading folders all files share. They tell no files apart.
+        alone: Whether the root is a single file, whose name then says nothing.
+        split_levels: The depths at which every folder is named like a split.
+        split_words: Whether some file or folder has the name of a split in it.
+    """
+
+    kind: str
+    pattern: str | None
+    split: str | None
+    depth: int
+    common: int
+    alone: bool
+    split_levels: tuple[int, ...]
+    split_words: bool
+
+    @classmethod
+    def of(
+        cls,
+        folders: Sequence[Folder],
+        kind: str,
+        pattern: str | None,
+        split: str | None,
+        alone: bool,
+    ) -> "Layout":
+        depths: Counter[int] = Counter()
+        for folder in folders:
+            if folder.parts[-1:] != (AUGMENTED,):
+                depths[len(folder.parts)] += len(folder.files)
+        levels = zip(*(folder.parts for folder in folders), strict=False)
+        shared = [len(set(level)) == 1 for level in levels]
+        paths = ("/".join((*folder.parts, *folder.files)).lower() for folder in folders)
+        depth = max(depths, key=lambda depth: (depths[depth], depth), default=1)
+        return cls(
+            kind=kind,
+            pattern=pattern,
+            split=split,
+            depth=depth,
+            common=[*shared, False].index(False),
+            alone=alone,
+            split_levels=tuple(
+                level
+                for level in range(depth)
+                if all(
+                    # Only above the classes can a name such as seg_train be nothing but a split.
+                    split_in(name)
+                    if kind != "text" and level < depth - 1
+                    else name.lower() in SPLITS
+                    for name in {f.parts[level] for f in folders if len(f.parts) > level}
+                )
+            ),
+            split_words=not alone and any(map(SPLIT_WORD.search, paths)),
+        )
+
+    def is_augmented(self, parts: tuple[str, ...]) -> bool:
+        return len(parts) == self.depth + 1 and self.depth > 0 and parts[-1] == AUGMENTED
+
+    def of_sample(self, parts: tuple[str, ...], name: str) -> PathFields:
+        """Return the fields of a file that holds one sample."""
+        return self._matched(parts, name) if self.pattern else _native_fields(self, parts)
+
+    def of_table(self, parts: tuple[str, ...], name: str) -> PathFields:
+        """Return the fields of a file that holds many samples."""
+        if self.pattern:
+            return self._matched(parts, name)
+        if self.alone:
+            return PathFields(given_split=self.split)
+        implied, doubts = {}, {}
+        folders = [part for part in parts if part.lower() in SPLITS]
+        named = {SPLITS[word.lower()] for word in folders or SPLIT_WORD.findall(name.lower())}
+        if len(named) == 1:
+            implied["split"] = named.pop()
+        elif self.split_words and not self.split:
+            doubts["split"] = (
+                "other files are named after a split, and this one is not named after exactly "
+                "one; rename it, or load a mapping from splits to files"
+            )
+        for part in parts:  # Partitioned Parquet: label=positive/
+            key, _, value = part.partition("=")
+            implied |= {
+                f: unquote(value) for f in PATH_FIELDS if value and folded(key) in USUAL_NAMES[f]
+            }
+        levels = [p for p in parts[self.common :] if p.lower() not in SPLITS and "=" not in p]
+        stem = re.sub(SPLIT_WORD.pattern, "", name.partition(".")[0], flags=re.IGNORECASE).strip(
+            "-_ "
+        )
+        if _LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
+            levels.append(stem)
+        if len(levels) in (1, 2) and _LANGUAGE_CODE.fullmatch(levels[-1]):
+            implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
+        elif levels:
+            doubts["language"] = (
+                f"{'/'.join(levels)!r} in its path could be a language, a class or nothing; say "
+                'which, as in layout="{language}/*", layout="{label}.*" or layout="*"'
+            )
+        doubts = {field: doubt for field, doubt in doubts.items() if field not in implied}
+        return PathFields((), tuple(implied.items()), tuple(doubts.items()), self.split)
+
+    def _matched(self, parts: tuple[str, ...], name: str) -> PathFields:
+        augmented = self.is_augmented(parts)
+        path = "/".join((*parts[: -1 if augmented else None], name))
+        if not (found := compiled(self.pattern).search(path)):
+            raise DataError(f"its path does not match layout={self.pattern!r}")
+        fields = {field: _name_in(value) for field, value in found.groupdict().items()}
+        # Splits that the pattern passes over must not be merged.
+        rest = path
+        for field in fields:
+            rest = rest[: found.start(field)] + "?" * len(found[field]) + rest[found.end(field) :]
+        words = (word.partition(".")[0] for word in rest.lower().split("/"))
+        splits = [("split", word) for word in words if word in SPLITS and not self.alone]
+        fixed = (*fields.items(), ("augmented", augmented))
+        return PathFields(fixed, tuple(splits[:1]), given_split=self.split)
+
+
+@lru_cache(maxsize=256)
+def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
+    augmented = layout.is_augmented(parts)
+    levels = parts[:-1] if augmented else parts
+    if len(levels) != layout.depth:
+        raise DataError(
+            f"it lies {counted(len(levels), 'folder')} deep and most samples lie {layout.depth} "
+            "deep; move it into a class folder or out of the corpus"
+        )
+    fields: dict[str, Any] = {"augmented": augmented}
+    if layout.kind != "text":
+        fields |= _nested_class(levels, layout)
+        return PathFields(tuple(fields.items()), given_split=layout.split)
+    # With two levels the first can only be a split, but one level could be a class named "train".
+    is_split = 0 in layout.split_levels or (len(levels) == 2 and levels[0].lower() in SPLITS)
+    if len(levels) == 4 or (levels and is_split):
+        fields["split"], levels = _name_in(levels[0]), levels[1:]
+    meanings = {0: (), 1: ("label",), 3: ("teacher", "language", "label")}.get(len(levels))
+    if meanings is None:
+        raise DataError(
+            f"its folders are neither {NATIVE} nor [split/]class/; "
+            'name them, as in layout="{language}/{label}/*"'
+        )
+    fields.update(zip(meanings, map(_name_in, levels), strict=True))
+    return PathFields(tuple(fields.items()), given_split=layout.split)
+
+
+def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | None]:
+    """Return the split, and the class, which may take several levels as in Greek/character01."""
+    split = None
+    if layout.split_levels:
+        at = layout.split_levels[-1]
+        split, levels = (
+            split_in(levels[layout.split_levels[0]]),
+            levels[at + 1 :] or levels[layout.common : at],
+        )
+    elif unclear := [level for level in levels[:-1] if split_in(level)]:
+        raise DataError(
+            f"its folder {unclear[0]!r} is named like a split, and others beside it are not; say "
+            'what they are, as in layout="{split}/{label}/*"'
+        )
+    return {"split": split, "label": "/".join(_name_in(level) or "" for level in levels)}
+
+
+@cache
+def compiled(layout: str) -> re.Pattern[str]:
+    """Return the expression that matches the end of a path against a user's `layout=`."""
+    pattern = layout.replace("\\", "/").strip("/")
+    if not re.search(r"[.*]", pattern.rpartition("/")[2]):
+        pattern += "/*"
+    pieces = []
+    for piece in re.split(r"(\{[^{}/]*\}|\*)", pattern):
+        if found := re.fullmatch(r"\{(.*)\}", piece):
+            field = folded(found[1])
+            if field in _SYNONYMS and f"{{{_SYNONYMS[field]}}}" not in pattern.lower():
+                field = _SYNONYMS[field]
+            if field not in (*PATH_FIELDS, *_SYNONYMS) and get_close_matches(
+                field, PATH_FIELDS, cutoff=0.75
+            ):
+                raise EpisodicError(f"layout={layout!r}: {unknown('field', field, PATH_FIELDS)}")
+            pieces.append(f"(?P<{field}>[^/]+?)" if field in PATH_FIELDS else "[^/]+?")
+        elif {"{", "}"} & set(piece):
+            raise EpisodicError(f"layout={layout!r} has a brace without its partner.")
+        else:
+            pieces.append("[^/]*" if piece == "*" else f"(?i:{re.escape(piece)})")
+    try:
+        return re.compile(f"(?:^|/){''.join(pieces)}$")
+    except re.error:
+        raise EpisodicError(f"layout={layout!r} names a field twice. Name each once.") from None

@@ -1,0 +1,37 @@
+"""Files that are listed one by one, each with what the list says of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from episodic.readers.discovery.walk import Folder, status_at
+from episodic.schema.media import Notes
+
+Entry = tuple[Path, Notes]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Data for `load`: some files in or near the folder `root`, in this order.
+
+    Stores of two `variant`s of one root do not replace each other in the cache.
+    """
+
+    root: Path
+    entries: Sequence[Entry]
+    variant: str = ""
+
+
+def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
+    """Return the files of `entries` as folders. A file that is listed twice gives two samples."""
+    folders = []
+    for parent, own in groupby(entries, key=lambda entry: entry[0].parent):
+        notes: dict[str, list[Notes]] = {}
+        for path, said in own:
+            notes.setdefault(path.name, []).append(said)
+        files = {name: status_at(parent / name) for name in notes}
+        parts = parent.relative_to(root).parts if parent.is_relative_to(root) else (parent.name,)
+        said_at_all = {name: own for name, own in notes.items() if any(own) or len(own) > 1}
+        folders.append(Folder(str(parent), parts, files, notes=said_at_all))
+    return folders

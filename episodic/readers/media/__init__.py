@@ -1,0 +1,1 @@
+"""Readers of images, sound and stored features."""

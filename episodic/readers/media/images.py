@@ -1,0 +1,58 @@
+"""Decode image files, each of which is one sample."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from episodic._util.extras import optional
+from episodic.columns import Array
+from episodic.errors import DataError
+from episodic.readers.contract import File, ReadOptions, Row
+from episodic.schema.media import ASKED_MODE, Media
+
+MAX_PIXELS = 64_000_000
+ENDINGS = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".ppm", ".pgm", ".pbm"),
+)
+# Endings often lie, so content decides. But Pillow would hand some other formats to programs.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
+
+
+def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
+    pillow, operations = optional("PIL.Image", "images"), optional("PIL.ImageOps", "images")
+    fields, content = file.media_fields(), BytesIO(file.read_media())
+    try:
+        image = pillow.open(content, formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise DataError(_TOO_LARGE)
+        operations.exif_transpose(image, in_place=True)
+        mode = file.notes[0].get(ASKED_MODE) if file.notes else None
+        pixels = _pixels(image.convert(mode) if mode else image, pillow)
+    except DataError:
+        raise
+    except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
+        raise DataError(_TOO_LARGE) from None
+    except pillow.UnidentifiedImageError:
+        raise DataError("it is empty, damaged or not an image; copy it again") from None
+    except Exception as error:  # Pillow's decoders raise errors of many types.
+        raise DataError(f"the image is damaged or cut short ({error}); copy it again") from None
+    for notes in file.notes or [{}]:
+        yield 0, Media(pixels, notes, file.shown_as), fields
+
+
+def _pixels(image: Any, pillow: Any) -> Array:
+    # Pillow's conversion would clip these instead of scaling. The two formats have at most 16 bits.
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
+        return (np.asarray(image) >> 8).astype(np.uint8)[..., None]
+    if image.mode in ("I", "F"):
+        raise DataError("its pixels are 32-bit numbers of no set range; save it with 8 or 16 bits")
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:  # Dropping it would turn a black drawing all black.
+        image = pillow.alpha_composite(
+            pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
+        )
+    return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))

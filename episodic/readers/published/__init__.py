@@ -1,0 +1,1 @@
+"""Published layouts, one to a file."""

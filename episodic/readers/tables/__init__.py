@@ -1,0 +1,1 @@
+"""Readers of rows: tables, JSON, plain text and Python objects."""

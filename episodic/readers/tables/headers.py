@@ -1,0 +1,123 @@
+"""What delimited files and spreadsheets share: finding the header, and naming each row's cells."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+from episodic.errors import DataError, counted, listed
+from episodic.readers.contract import Row
+from episodic.readers.discovery.layout import PathFields
+from episodic.schema.fields import USUAL_NAMES, Chosen, find_keys, recognised
+from episodic.schema.names import name_of
+
+# A row's line number and its cells.
+Cells = tuple[int, list[str]]
+
+# How far down a header is looked for, below any title and notes.
+HEADER_ROWS = 30
+
+_NUMBER = re.compile(r"\s*(-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][-+][0-9]{1,2})?)?\s*")
+# Not three zeros, which could be a thousand.
+_MAYBE_WHOLE = re.compile(r"\s*-?[0-9]+([.,]00?|([.,][0-9]+)?[eE][-+][0-9]{1,2})\s*")
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+# Stands in a cell whose value a spreadsheet has yet to compute.
+UNCOMPUTED = "\0formula"
+
+
+class Unreadable(list[str]):
+    """In place of a row's cells: why it has none."""
+
+
+class Header(NamedTuple):
+    """A table's column names and their line. `known` of them are ones that we look for."""
+
+    known: int
+    line: int
+    names: list[str]
+
+
+def find_header(rows: Iterable[Cells], chosen: Chosen) -> Header:
+    """Return the first row that names a text and the most other fields, else the first widest."""
+    top = [row for row in islice(rows, HEADER_ROWS) if not isinstance(row[1], Unreadable)]
+    widest = max(top, key=lambda row: _filled(row[1]), default=(0, []))
+    if not _filled(widest[1]):
+        return Header(0, 0, [])
+    if any(isinstance(column, int) for column in chosen.values()):
+        return Header(0, 0, [str(position) for position in range(len(widest[1]))])
+    best = Header(0, *widest)
+    above: list[int] = []
+    for line, cells in top:
+        fields = [f for f in USUAL_NAMES if any(recognised(c[:200], chosen, f) for c in cells)]
+        # Right below rows as wide as itself, it is a sample that happens to say "text".
+        is_data = sum(width >= _filled(cells) for width in above) > 1
+        if "text" in fields and len(fields) > best.known and not is_data:
+            best = Header(len(fields), line, cells)
+        above = [*above, _filled(cells)] if _filled(cells) else []
+    return best
+
+
+def named_rows(
+    read: Callable[[], Iterator[Cells]], header: Header, chosen: Chosen, fields: PathFields
+) -> Iterator[Row]:
+    """Yield the rows below the header. `read` starts from the top each time it is called."""
+    if not header.names:
+        return
+    if not any(recognised(name, chosen, "text") for name in header.names):
+        "".join(header.names).encode()  # The likelier cause is the encoding, if this fails.
+    keys = find_keys(
+        list(dict.fromkeys(header.names)), chosen, dict(fields.fixed), dict(fields.implied)
+    )
+    used = [(key, header.names.index(key)) for key in dict.fromkeys(keys) if key is not None]
+    if twice := [key for key, _ in used if header.names.count(key) > 1]:
+        raise DataError(f"it has two columns named {listed(twice)}; rename one")
+    needed = max(at for _, at in used) + 1
+    width = max(at for at, name in enumerate(header.names) if name.strip()) + 1
+    numbered = [(key, at) for key, at in used if key in (keys.label, keys.group, keys.id)]
+
+    def body() -> Iterator[Cells]:
+        # Files that were joined end to end repeat their header.
+        return (row for row in read() if row[0] > header.line and row[1] != header.names)
+
+    @cache
+    def is_numeric(at: int) -> bool:
+        return all(_NUMBER.fullmatch(cells[at]) for _, cells in body() if at < len(cells))
+
+    @cache
+    def last_line() -> int:
+        return max(line for line, cells in body() if _filled(cells))
+
+    for line, cells in body():
+        if isinstance(cells, Unreadable):
+            yield line, DataError(cells[0]), fields
+            continue
+        if not any(map(str.strip, cells)):
+            continue
+        if _is_total(cells) and line == last_line():
+            yield line, DataError("it looks like a row of totals; delete it, or move it up"), fields
+            continue
+        if len(cells) < needed or (len(cells) > width and _filled(cells[width:])):
+            cause = f"it has {counted(len(cells), 'cell')} where the table has {width}"
+            yield line, DataError(f"{cause}; put texts that hold a separator in quotes"), fields
+            continue
+        row = {key: cells[at] for key, at in used}
+        if UNCOMPUTED in row.values():
+            cause = "it has a formula that was never computed; open and save it in a spreadsheet"
+            yield line, DataError(cause), fields
+            continue
+        for key, at in numbered:
+            # One blank cell makes pandas write a column of integers as 1.0, 2.0...
+            if _MAYBE_WHOLE.fullmatch(row[key]) and is_numeric(at):
+                row[key] = name_of(float(row[key].replace(",", "."))) or ""
+        yield line, row, fields
+
+
+def _is_total(cells: list[str]) -> bool:
+    filled = filter(str.strip, cells)
+    return next(filled)[:20].strip(" :").lower() in _TOTALS and all(map(_NUMBER.fullmatch, filled))
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)

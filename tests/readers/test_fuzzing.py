@@ -1,0 +1,71 @@
+"""Whatever a file holds, reading it gives samples or a `DataError`."""
+
+import json
+import os
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import episodic
+from episodic.encoders.text import NoEncoder
+from episodic.readers.chunks import chunks_of
+from episodic.readers.contract import ReadOptions
+from episodic.readers.discovery.file_list import FileList
+from episodic.readers.discovery.roots import list_roots
+from episodic.schema.fields import USUAL_NAMES
+from episodic.store.parts import make_parts
+from tests.readers.test_formats import FILES
+
+ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
+PIECES = [bytes([b]) for b in b'",;\t\n\r\0[]{}:\\\xff'] + [
+    b"text",
+    b"label",
+    b"null",
+    b"1e999",
+    b'""',
+]
+OPTIONS = ReadOptions(columns={}, layout=None, encoding="utf-8", augmented=True, sheet=None)
+
+
+def mutated(content, dice):
+    content = bytearray(content)
+    for _ in range(dice.randint(1, 4)):
+        at, other = (dice.randrange(len(content) + 1) for _ in "ab")
+        new = dice.choice([b"", dice.choice(PIECES), dice.randbytes(1), content[other : other + 9]])
+        content[at : at + dice.choice([0, 1, len(new), len(new), 20])] = new
+    return bytes(content)
+
+
+@pytest.mark.parametrize("name", [*FILES, "pos/a.txt"])
+def test_damaged_files(tmp_path, name):
+    """Below `load`, which reports what is rejected here as one `DataError`."""
+    path, dice, rejections = tmp_path / name, random.Random(name), 0
+    path.parent.mkdir(exist_ok=True)
+    for _ in range(ROUNDS):
+        path.write_bytes(mutated(FILES.get(name, b"some text\n"), dice))
+        files = FileList(list_roots(tmp_path, OPTIONS, None, Path()), "utf-8")
+        for chunk in chunks_of([files[0]], OPTIONS):
+            rejections += bool(make_parts(chunk.read, NoEncoder(), "skip")[0].rejected)
+    assert rejections > ROUNDS / 20
+
+
+names = st.sampled_from([*USUAL_NAMES, "target_sentence", "train", "a", "0", ""])
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | names | st.text(max_size=4)
+values = st.recursive(
+    scalars, lambda v: st.lists(v, max_size=3) | st.dictionaries(names, v, max_size=3)
+)
+records = st.dictionaries(names, values, max_size=4).map(lambda record: {"text": "a", **record})
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@settings(max_examples=ROUNDS // 2)
+@given(values | st.lists(records, max_size=4))
+def test_any_json_value(tmp_path_factory, document):
+    path = tmp_path_factory.mktemp("json") / "a.json"
+    path.write_text(json.dumps(document))
+    with suppress(episodic.DataError):
+        assert len(episodic.load(path, on_error="skip")) > 0
