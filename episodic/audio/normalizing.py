@@ -38,7 +38,7 @@ def normalize(corpus: Corpus, split: str | None = None) -> Corpus:
     names = [
         c.name for c in store.columns if c.axis and c.served_as == "float32" and not c.is_extra
     ]
-    if not names or store.serving.adjustments:
+    if not names or view.serving.adjustments:
         raise EpisodicError(
             "normalize needs waveforms or features of each clip's own length, not normalised yet."
         )
@@ -55,5 +55,4 @@ def normalize(corpus: Corpus, split: str | None = None) -> Corpus:
     statistics = centre + shift, np.sqrt(np.maximum(squares / count - shift**2, 0))
     # As float32, in which they are used, so that rounding in the sums cannot change a fingerprint.
     mean, deviation = (tuple(np.ravel(own).astype(np.float32).tolist()) for own in statistics)
-    serving = store.serving._replace(adjustments=(_Standardized(names[0], mean, deviation),))
-    return Corpus(view.on(store.served(serving)))
+    return Corpus(view.served(adjustments=(_Standardized(names[0], mean, deviation),)))

@@ -16,8 +16,7 @@ from episodic.plans.draws import Draw, Slots
 from episodic.rng import Ints
 from episodic.sequences.time_axis import stretch
 from episodic.sources.items import CorpusItems, Items, Prepared
-from episodic.store.format import offsets_name
-from episodic.store.in_memory import Table
+from episodic.store.in_memory import CutColumns
 from episodic.tensors.gather import Block
 from episodic.tensors.samples import Provenance, Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
@@ -47,7 +46,7 @@ class Pieces(Items):
             whole_number("length", length, least=1),
         )
         self._remainder, clips = remainder, self._whole.ids
-        bounds = store.arrays[offsets_name(FRAMES)]
+        bounds = store.offsets(FRAMES.name)
         pieces = Slots.of(-(-np.diff(bounds) // length))
         offsets = np.r_[bounds[pieces.owner] + length * pieces.rank, bounds[-1]]
         is_kept = np.isin(pieces.owner, clips) & (remainder | (np.diff(offsets) == length))
@@ -56,7 +55,8 @@ class Pieces(Items):
             raise SamplingError(
                 f"No clip of {self.split!r} has {length} steps. Shorten the pieces."
             )
-        self._table = Table.cut_from(store, FRAMES.name, offsets)
+        self._table = CutColumns(store, FRAMES.name, offsets)
+        self._adjustments = view.serving.adjustments
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pieces, (self._whole.corpus, self.split, self._length, self._remainder)

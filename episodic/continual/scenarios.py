@@ -110,7 +110,7 @@ def domain_incremental(
 def permuted_pixels(corpus: Corpus, stages: int, seed: int = 0, *, test: str = "test") -> Scenario:
     """Return the whole corpus `stages` times: as it is, then each with its own pixel order."""
     first = _whole(Labelled(checked_corpus(corpus, "permuted_pixels", "images"), test), 0)
-    made, earlier = [first], corpus.view.store.serving.adjustments
+    made, earlier = [first], corpus.view.serving.adjustments
     for number in range(1, whole_number("stages", stages, least=1)):
         permuted = _served(first, adjustments=(*earlier, _Permuted(f"{seed} {number}")))
         made.append(replace(permuted, name=str(number)))
@@ -130,7 +130,5 @@ def _whole(data: Labelled, name: object) -> Stage:
 
 
 def _served(stage: Stage, **changes: Any) -> Stage:
-    store = stage.train.view.store
-    store = store.served(store.serving._replace(**changes))
-    train, test = (Corpus(corpus.view.on(store)) for corpus in (stage.train, stage.test))
+    train, test = (Corpus(corpus.view.served(**changes)) for corpus in (stage.train, stage.test))
     return replace(stage, train=train, test=test)

@@ -5,6 +5,8 @@ import numpy as np
 from episodic.columns import IGNORED
 from episodic.corpus.view import View
 from episodic.errors import EpisodicError, listed
+from episodic.rng import Ints
+from episodic.store.columnar import ALL, Rows
 
 
 class Labels:
@@ -21,7 +23,7 @@ class Labels:
 
     def __init__(self, view: View, split: str | None) -> None:
         self._store = store = view.store
-        self.tasks = np.unique(store.cells["task"][view.cell_counts(split) > 0])
+        self.tasks = view.task_numbers(split)
         numberings = [store.tasks[task].numbered for task in self.tasks]
         self._names = max(numberings, key=len)
         self.agree = all(names == self._names[: len(names)] for names in numberings)
@@ -30,14 +32,18 @@ class Labels:
             max(len(names), store.tasks[task].width)
             for task, names in zip(self.tasks, numberings, strict=True)
         ]
-        first, kept = store.serving.first_label, store.serving.kept_classes
+        first, kept = view.serving.first_label, view.serving.kept_classes
         own = np.arange(self.widths.max()) if kept is None else np.array(kept, np.int64)
-        self.count = max(first + len(own), store.serving.label_count)
+        self.count = max(first + len(own), view.serving.label_count)
         self.numbers = np.full(self.count, -1)
         self.numbers[first : first + len(own)] = own
         label_of = np.full(np.r_[own, store.class_numbers].max(initial=0) + 1, IGNORED)
         label_of[own] = first + np.arange(len(own))
         self.of_cell = np.r_[label_of[store.class_numbers], IGNORED][store.cells["class"]]
+
+    def of(self, rows: Rows = ALL) -> Ints:
+        """Return the label of each sample, or `IGNORED`."""
+        return self.of_cell.take(self._store.arrays["cell"][rows])
 
     @property
     def disagreement(self) -> str:

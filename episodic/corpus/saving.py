@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from episodic._util.atomic import is_vacant, replacing
+from episodic.corpus.serving import AS_STORED
 from episodic.corpus.view import View
 from episodic.errors import EpisodicError
 from episodic.schema.names import is_training_split
-from episodic.store.format import Serving, Store, is_store
+from episodic.store.format import Store, is_store
 from episodic.store.mapped import INDEX
 from episodic.store.parts import Part
 from episodic.store.tasks import Task
@@ -26,7 +27,7 @@ def save_view(view: View, path: Path) -> None:
 
 
 def _files_of_store(folder: Path) -> set[str]:
-    return {INDEX, *Store(folder).index["files"]} if is_store(folder) else set()
+    return Store(folder).file_names if is_store(folder) else set()
 
 
 def parts_of(view: View) -> Iterator[Part]:
@@ -50,11 +51,14 @@ def write_parts(
         s: view.trains_on(s) for s in view.splits if view.trains_on(s) != is_training_split(s)
     }
     metadata = {
+        "kind": like.kind,
+        "settings": {**like.index["settings"], "encoder": view.encoding},
+        "notes": like.notes,
         "training": training,
         "one_hot_is_gold": view.gold_among_logits is not None,
         **metadata,
     }
-    if like.serving != Serving():
+    if view.serving != AS_STORED:
         raise EpisodicError(
             "This corpus changes its samples or labels as it serves them, which a store cannot "
             "keep. Use the corpus that it was made from, and make this one from the result."
@@ -65,7 +69,7 @@ def write_parts(
     writer.finish(
         kept=np.arange(writer.size),
         tasks=tasks,
-        metadata={name: like.index[name] for name in ("kind", "settings", "notes")} | metadata,
+        metadata=metadata,
         sources=like.source_files,
         stamps=np.zeros(0, np.uint64),
         rejected=like.rejected,

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from episodic.columns import Array
+from episodic.corpus.serving import AS_STORED, Serving
 from episodic.errors import SamplingError, listed, unknown
 from episodic.rng import Ints, digest, key, words
 from episodic.schema.names import UNSPLIT, is_training_split, split_in, split_name
 from episodic.store.format import Store
+from episodic.store.mapped import Mapped
 from episodic.store.order import ClassRows, arrange
 from episodic.store.teacher import Kind
 
@@ -36,12 +38,21 @@ class View:
     """A store seen through a step from a `parent` view, or whole.
 
     It pickles as the store's path and the steps, whatever the number of samples.
+
+    Attributes:
+        serving: How its labels and inputs differ from the stored ones.
+        encoding: A digest of the store's encoder and of every change since, in order.
     """
 
     def __init__(
-        self, store: Store, parent: "View | None" = None, step: Step | None = None
+        self,
+        store: Store,
+        parent: "View | None" = None,
+        step: Step | None = None,
+        serving: Serving = AS_STORED,
+        encoding: str | None = None,
     ) -> None:
-        self.store = store
+        self.store, self.serving, self.encoding = store, serving, encoding or store.encoder
         self._parent, self._step = parent, step
         self._class_rows: dict[str, ClassRows] = {}
         self.splits = store.splits
@@ -64,14 +75,22 @@ class View:
         self._is_whole = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self.store, self._parent, self._step)
+        return View, (self.store, self._parent, self._step, self.serving, self.encoding)
 
     def then(self, step: Step) -> "View":
-        return View(self.store, self, step)
+        return View(self.store, self, step, self.serving, self.encoding)
 
-    def on(self, store: Store) -> "View":
-        """Return the same view of a store that has the same samples."""
-        return View(store, self._parent, self._step)
+    def served(self, **changes: Any) -> "View":
+        """Return the same samples with these changes to `serving`. Nothing is copied."""
+        serving = self.serving._replace(**changes)
+        encoding = digest(self.encoding, repr(serving))
+        return View(self.store, self._parent, self._step, serving, encoding)
+
+    def with_columns(self, added: Mapped) -> "View":
+        """Return the same samples with further columns."""
+        encoding = digest(self.encoding, added.index["settings"])
+        store = self.store.with_columns(added)
+        return View(store, self._parent, self._step, self.serving, encoding)
 
     def only(self, rows: Ints) -> Assignment:
         """Return the assignment that hides everything but `rows`."""
@@ -115,6 +134,10 @@ class View:
             of_row = self.store.arrays["cell"][self.rows(split)]
             return np.bincount(of_row, minlength=len(cells["count"]))
         return cells["count"] * (split is None or cells["split"] == self.splits.index(split))
+
+    def task_numbers(self, split: str | None = None) -> Ints:
+        """Return the places in `store.tasks` of the tasks in a split, or in any."""
+        return np.unique(self.store.cells["task"][self.cell_counts(split) > 0])
 
     def gold_tasks(self, *splits: str) -> Array:
         """Return for each task of the store whether it is gold in `splits`.
@@ -183,5 +206,5 @@ class View:
         for name in ("identity", "group", "teacher_hash", "augmented"):
             mixed = words(mixed, store.arrays[name][rows].astype(np.uint64))
         # A sum, because the order of the rows must not matter.
-        described = [int(mixed.sum()), store.tasks, store.index["settings"]["encoder"]]
+        described = [int(mixed.sum()), store.tasks, self.encoding]
         return digest(*described, *["gold splits"] * (self.gold_among_logits is not None))

@@ -110,7 +110,7 @@ def embed(
         # A result that must not be reused gets a name that no later call asks for.
         path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
         column = open_or_build(Mapped, path, build, rebuild=False)
-    return Corpus(corpus.view.on(store.with_columns(column)))
+    return Corpus(corpus.view.with_columns(column))
 
 
 @torch.inference_mode(False)  # Finding which missing weights are used takes gradients.

@@ -18,7 +18,7 @@ from episodic.schema.names import UNSPLIT, split_name
 from episodic.sequences.time_axis import INPUTS, time_dimension
 from episodic.sources.batch_source import BatchSource
 from episodic.sources.items import Items, Prepared
-from episodic.store.in_memory import Table
+from episodic.store.in_memory import MemoryColumns
 from episodic.tensors.gather import Block
 from episodic.tensors.samples import Samples
 
@@ -118,7 +118,7 @@ def _refuse_near_misses(lengths: Mapping[str, Ints], own: str) -> None:
             )
 
 
-def table_of(values: Values, in_step: Collection[str]) -> Table:
+def table_of(values: Values, in_step: Collection[str]) -> MemoryColumns:
     """Declare a column for each of `values`. Ragged ones `in_step` share the input's axis."""
     table = {}
     for name, own in values.items():
@@ -137,7 +137,7 @@ def table_of(values: Values, in_step: Collection[str]) -> Table:
             is_extra=name not in INPUTS,
         )
         table[column] = own
-    return Table(table)
+    return MemoryColumns(table)
 
 
 def _by_key(samples: Any) -> Values:

@@ -109,7 +109,12 @@ class Episodes(PlannedEpisodes):
         return Maker(
             store=store,
             plan=make_plan(view, options, is_gold),
-            gather=Gather(store, self._pad_to, open_set=options.protocol.outsiders().ways > 0),
+            gather=Gather(
+                store,
+                self._pad_to,
+                open_set=options.protocol.outsiders().ways > 0,
+                adjustments=view.serving.adjustments,
+            ),
             logits=TeacherLogits(view, named) if store.has_teacher else None,
             is_gold=is_gold.tolist(),
         )

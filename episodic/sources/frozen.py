@@ -106,7 +106,12 @@ class Frozen(PlannedEpisodes):
         return Maker(
             store=store,
             plan=plan,
-            gather=Gather(store, self._pad_to, open_set=bool((plan.all.labels < 0).any())),
+            gather=Gather(
+                store,
+                self._pad_to,
+                open_set=bool((plan.all.labels < 0).any()),
+                adjustments=view.serving.adjustments,
+            ),
             logits=TeacherLogits(view, named) if store.has_teacher else None,
             is_gold=(named | view.gold_tasks(*splits)).tolist(),
         )

@@ -10,12 +10,13 @@ import xxhash
 from episodic import rng
 from episodic.corpus.corpus import Corpus, ids_below
 from episodic.corpus.labels import Labels
+from episodic.corpus.serving import Adjustment
 from episodic.errors import EpisodicError, listed
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.schema.names import is_training_split
+from episodic.store.columnar import Columnar
 from episodic.store.format import Store
-from episodic.store.in_memory import Table
 from episodic.tensors.gather import Block, Gather
 from episodic.tensors.logits import TeacherLogits
 from episodic.tensors.samples import Metadata
@@ -40,7 +41,8 @@ class Items(ABC):
     split: str
     ids: Ints
     changes = False
-    _table: Store | Table
+    _table: Columnar
+    _adjustments: tuple[Adjustment, ...] = ()
 
     @property
     @abstractmethod
@@ -67,7 +69,9 @@ class Items(ABC):
     def gather(self, pad_to: int) -> Gather:
         gathers = vars(self).setdefault("_gathers", {})
         if pad_to not in gathers:
-            gathers[pad_to] = Gather(self._table, pad_to, own_labels=True)
+            gathers[pad_to] = Gather(
+                self._table, pad_to, own_labels=True, adjustments=self._adjustments
+            )
         return gathers[pad_to]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,6 +91,7 @@ class CorpusItems(Items):
 
     def __init__(self, corpus: Corpus, split: str) -> None:
         self.corpus, self.split, self._table = corpus, split, corpus.view.store
+        self._adjustments = corpus.view.serving.adjustments
         rows = corpus.sample_ids(split)
         self.ids = rows[~self._table.arrays["augmented"][rows]]
         self.labels = Labels(corpus.view, split)

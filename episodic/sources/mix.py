@@ -51,14 +51,15 @@ class Mix(EpisodeSource):
             or not 0 < shares.sum() < math.inf
         ):
             raise EpisodicError(f"Give each source one weight, 0 or more, not {weights!r}.")
-        stores = [source.corpus.view.store for source in self.sources]
+        views = [source.corpus.view for source in self.sources]
+        stores = [view.store for view in views]
         kinds = (
             (
                 [column for column in s.columns if column.served_as],
                 s.index["notes"].get("vocabulary"),
-                s.kind == "audio" and (s.encoder, len(s.serving.adjustments)),
+                s.kind == "audio" and (s.encoder, len(view.serving.adjustments)),
             )
-            for s in stores
+            for s, view in zip(stores, views, strict=True)
         )
         if len({rng.digest(kind) for kind in kinds}) > 1:
             raise EpisodicError(

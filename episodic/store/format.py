@@ -2,17 +2,18 @@
 
 import json
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from episodic.columns import LABELS, Array, Axis, Ragged
+from episodic.columns import LABELS, Array, Ragged
 from episodic.rng import Ints, Words, digest, words
 from episodic.schema.records import Cell, Rejected, place
+from episodic.store.columnar import ALL, Rows, offsets_name
 from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows
@@ -20,10 +21,6 @@ from episodic.store.parts import Part
 from episodic.store.tasks import Task
 
 PIECE_BYTES = 2**24
-
-
-def offsets_name(axis: Axis) -> str:
-    return f"{axis.name}.offsets"
 
 
 def is_store(path: Path) -> bool:
@@ -34,27 +31,6 @@ def runs(rows: Ints) -> tuple[Ints, Ints]:
     """Return the starts and stops of the stretches of consecutive numbers in `rows`."""
     breaks = np.flatnonzero(np.diff(rows) != 1)
     return np.r_[rows[:1], rows[breaks + 1]], np.r_[rows[breaks], rows[-1:]] + 1
-
-
-class Serving(NamedTuple):
-    """How a corpus serves its samples differently from how they are stored.
-
-    Attributes:
-        first_label: What is added to the class numbers of batches.
-        label_count: How many labels there are, if more than its own.
-        adjustments: Picklable functions of the gathered inputs, each named by its `repr`.
-        kept_classes: The class numbers that get labels, one after another. None means all.
-    """
-
-    first_label: int = 0
-    label_count: int = 0
-    adjustments: tuple[Callable[[dict[str, Any]], dict[str, Any]], ...] = ()
-    kept_classes: tuple[int, ...] | None = None
-
-    def __repr__(self) -> str:
-        # Fingerprints digest this, so kept_classes must not show in those that do without it.
-        shown = (f"{name}={value!r}" for name, value in self._asdict().items() if value is not None)
-        return f"Serving({', '.join(shown)})"
 
 
 class Store(Mapped):
@@ -71,41 +47,77 @@ class Store(Mapped):
         self.cells: dict[str, Ints] = {
             name: np.array(values, np.int64) for name, values in index["cells"].items()
         }
-        self.longest: dict[str, int] = index["longest"]
-        self.constant: list[str] = index["constant"]
+        self.longest = index["longest"]
+        self.constant = index["constant"]
         self.encoder: str = index["settings"]["encoder"]
         self.kind: str = index["kind"]
-        self.serving = Serving()
-        self._made_by: tuple[Any, ...] | None = None
+        self.notes: dict[str, Any] = index["notes"]
+        self._joined: tuple[Store, Mapped] | None = None
 
     def with_columns(self, added: Mapped) -> "Store":
         """Return this store with further columns, which replace any of the same name."""
-        both = self._variant(Store.with_columns, added, added.index["settings"])
+        both = object.__new__(Store)
+        vars(both).update(vars(self))
+        both._joined = self, added  # Holding the parts also holds their locks.
+        both.encoder = digest(self.encoder, added.index["settings"])
         # What made them joins the settings, which `corpus.save` keeps and `Mix` compares.
-        both.index["settings"] |= {column.name: added.index["made_by"] for column in added.columns}
+        makers = {column.name: added.index["made_by"] for column in added.columns}
+        settings = {**self.index["settings"], "encoder": both.encoder, **makers}
+        both.index = {**self.index, "settings": settings}
         both.arrays = {**self.arrays, **added.arrays}
         both.columns = [c for c in self.columns if c.name not in added.arrays] + added.columns
         return both
 
-    def served(self, serving: Serving) -> "Store":
-        """Return this store as `serving` has it. Nothing is read or copied."""
-        variant = self._variant(Store.served, serving, repr(serving))
-        variant.serving = serving
-        return variant
-
-    def _variant(self, method: object, argument: object, settings: object) -> "Store":
-        vars(variant := object.__new__(Store)).update(vars(self))
-        variant._made_by = method, (self, argument)  # Holding the parts also holds their locks.
-        encoder = digest(self.index["settings"]["encoder"], settings)
-        variant.index = {**self.index, "settings": {**self.index["settings"], "encoder": encoder}}
-        return variant
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._made_by or super().__reduce__()
+        return (Store.with_columns, self._joined) if self._joined else super().__reduce__()
+
+    def made_by(self, column: str) -> dict[str, Any] | None:
+        """Return what made a column that `with_columns` added, if that was recorded."""
+        return self.index["settings"].get(column)
+
+    @property
+    def has_texts(self) -> bool:
+        return self.longest["text"] > 0
 
     @property
     def has_teacher(self) -> bool:
         return self.longest["teacher_encoding"] > 0
+
+    @property
+    def has_groups(self) -> bool:
+        return not self.is_blank("group")
+
+    @property
+    def has_copies(self) -> bool:
+        return not self.is_blank("augmented")
+
+    def identities(self, rows: Rows = ALL) -> Words:
+        """Return the hash of each sample's content, which equal samples share."""
+        return self.arrays["identity"][rows]
+
+    def groups(self, rows: Rows = ALL) -> Words:
+        """Return the hash of each sample's group, or 0 if it has none."""
+        return self.arrays["group"][rows]
+
+    def is_copy(self, rows: Rows = ALL) -> Array:
+        """Return whether each sample is an augmented copy."""
+        return self.arrays["augmented"][rows]
+
+    def classes_of(self, rows: Rows = ALL) -> Ints:
+        """Return each sample's place in `class_names`, or -1 if it has no label."""
+        return self.cells["class"].take(self.arrays["cell"][rows])
+
+    def tasks_of(self, rows: Rows = ALL) -> Ints:
+        """Return each sample's place in `tasks`."""
+        return self.cells["task"].take(self.arrays["cell"][rows])
+
+    def teacher_hashes(self, rows: Rows = ALL) -> Words:
+        """Return the hash of each sample's `teacher_encoding`, or 0 if it has none."""
+        return self.arrays["teacher_hash"][rows]
+
+    def partly_taught_tasks(self) -> Ints:
+        """Return the tasks in which some sample has no `teacher_encoding`."""
+        return np.unique(self.cells["task"][self.cells["taught"] < self.cells["count"]])
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -123,10 +135,6 @@ class Store(Mapped):
     @cached_property
     def source_files(self) -> list[str]:
         return json.loads(self.other_files["sources.json"].tobytes())
-
-    @property
-    def has_copies(self) -> bool:
-        return "augmented" not in self.constant
 
     @cached_property
     def linking_ids(self) -> Array:
@@ -167,10 +175,6 @@ class Store(Mapped):
 
     def source_of(self, row: int) -> str:
         return place(self.source_files[self.arrays["file"][row]], int(self.arrays["line"][row]))
-
-    def lengths(self, axis: str, rows: Ints) -> Ints:
-        offsets = self.arrays[f"{axis}.offsets"]
-        return offsets[rows + 1] - offsets[rows]
 
     def hashes(self, names: Collection[str], rows: Ints) -> Words:
         """Return a hash of each row's values in those of the columns `names` that there are."""

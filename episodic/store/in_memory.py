@@ -3,37 +3,41 @@
 from collections.abc import Mapping
 
 import numpy as np
+import xxhash
 
 from episodic.columns import Array, Column, Ragged
-from episodic.store.format import Serving, Store, offsets_name
+from episodic.store.columnar import Columnar, offsets_name
 
 
-class Table:
+class MemoryColumns(Columnar):
     """Some samples' values by column. Columns without an axis are not copied."""
-
-    serving = Serving()
-    constant: tuple[str, ...] = ()
 
     def __init__(self, values: Mapping[Column, Array | Ragged]) -> None:
         self.columns = list(values)
-        self.arrays: dict[str, Array] = {}
-        self.longest: dict[str, int] = {}
+        self.arrays, self.longest = {}, {}
         for column, own in values.items():
             if not isinstance(own, Ragged):
                 self.arrays[column.name] = own
                 continue
             assert column.axis
-            self.longest[column.axis.name] = slack = int(own.lengths.max(initial=1))
-            self.arrays[offsets_name(column.axis)] = np.r_[slack, own.lengths].cumsum()
-            filler = np.full((slack, *column.shape), column.fill, column.dtype)
+            self.longest[column.axis.name] = longest = int(own.lengths.max(initial=1))
+            self.arrays[offsets_name(column.axis)] = np.r_[longest, own.lengths].cumsum()
+            filler = np.full((longest, *column.shape), column.fill, column.dtype)
             pieces = [filler, own.values, filler]
             self.arrays[column.name] = np.concatenate(pieces, dtype=column.dtype, casting="unsafe")
 
-    @staticmethod
-    def cut_from(store: Store, axis: str, offsets: Array) -> "Table":
-        """Return a store's served columns on one axis, divided at other `offsets`."""
-        table = Table({})
-        table.columns = [c for c in store.columns if c.served_as and c.axis and c.axis.name == axis]
-        table.arrays = {**store.arrays, f"{axis}.offsets": offsets}
-        table.longest, table.serving = {axis: int(np.diff(offsets).max())}, store.serving
-        return table
+    def content_hash(self) -> str:
+        content = xxhash.xxh3_128()
+        for array in self.arrays.values():
+            content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()
+
+
+class CutColumns(Columnar):
+    """The served columns on one axis of `whole`, divided into samples at other `offsets`."""
+
+    def __init__(self, whole: Columnar, axis: str, offsets: Array) -> None:
+        self.columns = [c for c in whole.columns if c.served_as and c.axis and c.axis.name == axis]
+        self.arrays = {column.name: whole.values(column.name) for column in self.columns}
+        self.arrays[f"{axis}.offsets"] = offsets
+        self.longest = {axis: int(np.diff(offsets).max())}

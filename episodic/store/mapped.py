@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from episodic._util.atomic.disk_errors import SystemLimitError, raise_if_at_limi
 from episodic.columns import Array, Axis, Column
 from episodic.errors import DataError
 from episodic.rng import digest
+from episodic.store.columnar import Columnar
 from episodic.store.in_use import mark_open
 from episodic.store.memory_maps import map_array, map_bytes
 
@@ -37,7 +38,7 @@ def file_entry(path: Path) -> dict[str, object]:
         return {"bytes": stream.tell(), "xxh3_128": checksum}
 
 
-class Mapped:
+class Mapped(Columnar):
     """Columns on disk. Opening reads the index and maps the files, nothing more."""
 
     def __init__(self, path: Path) -> None:
@@ -68,7 +69,7 @@ class Mapped:
             Column(**{**c, "shape": tuple(c["shape"]), "axis": c["axis"] and Axis(**c["axis"])})
             for c in index["columns"]
         ]
-        self.arrays: dict[str, Array] = {}
+        self.arrays = {}
         # Mapped too, so that they can still be read if the folder is replaced.
         self.other_files: dict[str, Array] = {}
         for name, expected in index["files"].items():
@@ -100,6 +101,19 @@ class Mapped:
         return DataError(
             f"The store {str(self.path)!r} is damaged ({cause}). Copy or build it again."
         )
+
+    @property
+    def origins(self) -> list[str]:
+        """The paths or names of what this was built from."""
+        return self.index["origins"]
+
+    @property
+    def file_names(self) -> set[str]:
+        return {INDEX, *self.index["files"]}
+
+    def file_entries(self, arrays: Iterable[str]) -> list[dict[str, Any] | None]:
+        """Return the size and the checksum of each array's file, or None if there is none."""
+        return [self.index["files"].get(f"{name}.npy") for name in arrays]
 
     def altered_files(self) -> list[str]:
         """Return the files that no longer have their checksum. This reads the whole store."""

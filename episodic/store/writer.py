@@ -14,7 +14,8 @@ from episodic.rng import Ints
 from episodic.schema.names import split_order, task_name
 from episodic.schema.records import Cell, Rejected
 from episodic.store.column_writer import ColumnWriter, sealed
-from episodic.store.format import offsets_name, runs
+from episodic.store.columnar import offsets_name
+from episodic.store.format import runs
 from episodic.store.mapped import INDEX, index_bytes
 from episodic.store.order import arrange
 from episodic.store.parts import Part

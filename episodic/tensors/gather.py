@@ -8,10 +8,11 @@ from torch import Tensor
 
 from episodic._util.buffers import Buffers, keep_freed_memory
 from episodic.columns import IGNORED, LABELS, Array, Axis, Column
+from episodic.corpus.serving import Adjustment
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
+from episodic.store.columnar import Columnar
 from episodic.store.format import Store
-from episodic.store.in_memory import Table
 from episodic.store.prefetching import Prefetcher
 from episodic.tensors.padding import Padder
 from episodic.tensors.samples import TEACHER_LOGITS, Metadata, Provenance, Samples
@@ -25,7 +26,12 @@ class Gather:
     """
 
     def __init__(
-        self, store: Store | Table, pad_to: int, open_set: bool = False, own_labels: bool = False
+        self,
+        store: Columnar,
+        pad_to: int,
+        open_set: bool = False,
+        own_labels: bool = False,
+        adjustments: tuple[Adjustment, ...] = (),
     ) -> None:
         keep_freed_memory()
         served = [c for c in store.columns if c.served_as and (own_labels or c.name != LABELS)]
@@ -40,7 +46,7 @@ class Gather:
         self.beside = [column.name for column in served if column.is_extra]
         self.beside += [str(axis.mask) for axis in by_axis if axis and axis.mask_is_extra]
         self._buffers = Buffers()
-        self.adjustments = store.serving.adjustments
+        self.adjustments = adjustments
         axes = [(name, p.axis) for p in self.padders for name in p.names if name != LABELS]
         self._axes, steps = tuple(axes), {c.axis for c in served if c.axis and not c.is_extra}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)

@@ -15,8 +15,7 @@ from torch import Tensor
 
 from episodic.columns import Array, Axis, Column
 from episodic.rng import Ints
-from episodic.store.format import Store, offsets_name
-from episodic.store.in_memory import Table
+from episodic.store.columnar import Columnar
 from episodic.store.prefetching import Prefetcher
 
 # For wider rows, writing each one's padding costs less than a pass over them all.
@@ -52,10 +51,10 @@ class Padder:
     """Turns places in the flat arrays of one axis into padded tensors."""
 
     def __init__(
-        self, store: Store | Table, axis: Axis, columns: Sequence[Column], multiple: int
+        self, store: Columnar, axis: Axis, columns: Sequence[Column], multiple: int
     ) -> None:
         self._store, self.axis, self._multiple = store, axis, multiple
-        self._offsets = store.arrays[offsets_name(axis)]
+        self._offsets = store.offsets(axis.name)
         self._ends = self._offsets[1:]
         self._longest = store.longest[axis.name]
         constant = store.constant
