@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 
 from episodic import DataError, Episodes, EpisodicError
 from episodic.mamlpp import MetaLearningSystemDataLoader
+from tests.distributions import assert_follows
 from tests.helpers import (
     SMALL_TOKENIZER,
     TORCHRUN,
@@ -27,7 +28,6 @@ from tests.helpers import (
     write_jsonl,
     write_tree,
 )
-from tests.plans.test_fairness import assert_follows
 
 CLASSES = {"xlmr": ["c3", "c2", "c1", "c0", "c4"], "gold": [f"c{n}" for n in range(5)]}
 

@@ -1,25 +1,15 @@
 """Guarantee 3: draws are uniform unless weights are asked for, and then follow them."""
 
 import math
-from collections import Counter
 from itertools import permutations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import chisquare
 
 from episodic import Episodes
+from tests.distributions import assert_follows
 from tests.helpers import load, rows, stream
-
-
-def assert_follows(seen, weights):
-    counts = Counter(seen)
-    weights = weights if isinstance(weights, dict) else dict.fromkeys(weights, 1)
-    assert counts.keys() <= weights.keys()
-    scale = counts.total() / sum(weights.values())
-    test = chisquare([counts[key] for key in weights], [scale * w for w in weights.values()])
-    assert test.pvalue > 1e-5
 
 
 @settings(max_examples=6)

@@ -18,26 +18,11 @@ from episodic.readers.discovery.file_list import FileList
 from episodic.readers.discovery.roots import list_roots
 from episodic.schema.fields import USUAL_NAMES
 from episodic.store.parts import make_parts
-from tests.readers.test_formats import FILES
+from tests.damage import mutated
+from tests.table_files import FILES
 
 ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
-PIECES = [bytes([b]) for b in b'",;\t\n\r\0[]{}:\\\xff'] + [
-    b"text",
-    b"label",
-    b"null",
-    b"1e999",
-    b'""',
-]
 OPTIONS = ReadOptions(columns={}, layout=None, encoding="utf-8", augmented=True, sheet=None)
-
-
-def mutated(content, dice):
-    content = bytearray(content)
-    for _ in range(dice.randint(1, 4)):
-        at, other = (dice.randrange(len(content) + 1) for _ in "ab")
-        new = dice.choice([b"", dice.choice(PIECES), dice.randbytes(1), content[other : other + 9]])
-        content[at : at + dice.choice([0, 1, len(new), len(new), 20])] = new
-    return bytes(content)
 
 
 @pytest.mark.parametrize("name", [*FILES, "pos/a.txt"])

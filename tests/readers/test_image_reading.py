@@ -20,6 +20,7 @@ from PIL import Image, ImageOps
 
 import episodic
 from episodic.images import Pixels, with_rotations
+from tests.damage import mutated
 from tests.helpers import rows, tokenizer, whole, write_jsonl
 from tests.image_files import (
     idx_bytes,
@@ -32,7 +33,6 @@ from tests.image_files import (
     write_image,
     write_svhn,
 )
-from tests.readers.test_fuzzing import mutated
 
 
 def assert_holds(corpus, split, pixels, labels=None):

@@ -17,8 +17,8 @@ import torch
 import episodic
 from episodic import audio, catalog
 from episodic.sequences import Vocabulary
+from tests.damage import mutated
 from tests.helpers import whole
-from tests.readers.test_fuzzing import mutated
 from tests.sound_files import (
     clip,
     groups,

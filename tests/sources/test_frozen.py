@@ -9,9 +9,9 @@ import pytest
 
 import episodic
 from episodic import DataError, Episodes, EpisodicError, Loader, freeze, open_frozen
+from tests.damage import mutated
 from tests.helpers import content, load, rows, write_tree
-from tests.protocols.test_protocols import EVERY, parallel
-from tests.readers.test_fuzzing import mutated
+from tests.protocol_cases import EVERY, parallel
 
 
 @pytest.mark.parametrize("name", EVERY)
