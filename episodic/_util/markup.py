@@ -5,7 +5,7 @@ from html import escape
 from episodic.errors import printable
 
 # Rows of text, of which the first is the header.
-Rows = list[list[str]]
+TextTable = list[list[str]]
 
 MOST_ROWS = 200
 
@@ -15,10 +15,11 @@ def html_text(text: str) -> str:
     return escape(printable(text)).replace("$", "<span>$</span>")
 
 
-def html_table(rows: Rows, caption: str = "") -> str:
+def html_table(rows: TextTable, caption: str = "") -> str:
     def line(cells: list[str], tag: str) -> str:
         start = f'<{tag} dir="auto" style="text-align:start">'
-        return f"<tr>{''.join(f'{start}{html_text(cell)}</{tag}>' for cell in cells)}</tr>"
+        elements = "".join(f"{start}{html_text(cell)}</{tag}>" for cell in cells)
+        return f"<tr>{elements}</tr>"
 
     header, *body = rows
     if len(body) > MOST_ROWS:

@@ -71,8 +71,9 @@ def _left_out(corpus: Corpus) -> Iterator[Finding]:
     if rejected := corpus.rejected:
         message = "Samples or files cannot be read, and are left out."
         yield Finding("bad-samples", "error", len(rejected), message, first_few(rejected))
-    view, is_blank = corpus.view, corpus.view.store.cells["class"] < 0
-    blanks = {split: int(view.cell_counts(split)[is_blank].sum()) for split in view.splits}
+    view = corpus.view
+    tallies = {split: view.tally(split) for split in view.splits}
+    blanks = {split: int(own.counts[own.classes < 0].sum()) for split, own in tallies.items()}
     has_own_labels = view.store.kind != "text" and not view.store.class_names
     if (count := sum(blanks.values())) and not (has_own_labels and view.store.longest["text"]):
         examples = first_few(f"{split}: {size:,}" for split, size in blanks.items() if size)

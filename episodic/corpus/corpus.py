@@ -1,9 +1,7 @@
 """`Corpus`: a read-only view of a store."""
 
 import os
-from collections.abc import Iterable
 from functools import partial
-from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,16 +11,20 @@ from episodic._util.markup import html_table
 from episodic.columns import Array
 from episodic.corpus.saving import save_view
 from episodic.corpus.selecting import names_in, renamed, selected
-from episodic.corpus.splitting import WAYS_TO_SPLIT, divided, warn_of_divided_groups
-from episodic.corpus.summary import task_table
+from episodic.corpus.splitting import (
+    WAYS_TO_SPLIT,
+    Share,
+    divided,
+    read_shares,
+    warn_of_divided_groups,
+)
+from episodic.corpus.summary import class_sizes, task_table
 from episodic.corpus.view import HIDDEN, View
-from episodic.errors import DataError, EpisodicError, counted, listed, one_of, unknown, whole_number
+from episodic.errors import EpisodicError, counted, listed, one_of, unknown, whole_number
 from episodic.rng import Ints
 from episodic.schema.names import split_name
 from episodic.schema.records import Rejected
 from episodic.store.format import Store
-
-Share = float | Iterable[str | int] | os.PathLike[str] | None
 
 
 class Corpus:
@@ -39,7 +41,7 @@ class Corpus:
         return self.view.size
 
     def __repr__(self) -> str:
-        sizes = (f"{split!r}: {self.view.cell_counts(split).sum():,}" for split in self.splits)
+        sizes = (f"{split!r}: {self.view.tally(split).counts.sum():,}" for split in self.splits)
         samples, tasks = counted(len(self), "sample"), counted(len(self.tasks()), "task")
         return f"<Corpus of {samples} in {tasks}; {', '.join(sizes)}>"
 
@@ -69,11 +71,11 @@ class Corpus:
     @property
     def notes(self) -> dict[str, Any]:
         """What the encoder recorded, such as the `sample_rate` of sound."""
-        return dict(self.view.store.index["notes"])
+        return dict(self.view.store.notes)
 
     def tasks(self, split: str | None = None) -> list[str]:
         """Return the names of the tasks in `split`, or in any."""
-        return [self.view.store.tasks[number].name for number in self._task_numbers(split)]
+        return list(self._task_numbers(split))
 
     def classes(self, split: str | None = None, task: str | None = None) -> list[str]:
         """Return the classes that `task` has in `split`, in order of class number."""
@@ -81,18 +83,13 @@ class Corpus:
 
     def class_sizes(self, split: str | None = None, task: str | None = None) -> dict[str, int]:
         """Return how many samples each of `classes(split, task)` has."""
-        store, counts = self.view.store, self._cell_counts(split)
-        numbers = dict(zip(self.tasks(split), self._task_numbers(split), strict=True))
+        numbers = self._task_numbers(split)
         if task is None and len(numbers) > 1:
             raise EpisodicError(f"The corpus has the tasks {listed(numbers)}. Name one.")
         if task is not None and task not in numbers:
             raise EpisodicError(unknown("task", task, numbers))
         number = next(iter(numbers.values())) if task is None else numbers[task]
-        cells = (store.cells["task"] == number) & (store.cells["class"] >= 0) & (counts > 0)
-        classes, places = np.unique(store.cells["class"][cells], return_inverse=True)
-        sizes = np.bincount(places, counts[cells])
-        order = store.class_numbers[classes].argsort()
-        return {store.class_names[classes[place]]: int(sizes[place]) for place in order}
+        return class_sizes(self.view, split and self.view.split_named(split), number)
 
     def sample_ids(self, split: str | None = None) -> Ints:
         """Return the ids of the samples in `split`, or in any, in file order."""
@@ -108,7 +105,7 @@ class Corpus:
     def teacher_encodings(self, sample_ids: Any) -> list[Array]:
         """Return each sample's `teacher_encoding` as it was written, or an empty array."""
         store, rows = self.view.store, self.checked_ids(sample_ids)
-        values, offsets = store.arrays["teacher_encoding"], store.arrays["teacher_encoding.offsets"]
+        values, offsets = store.values("teacher_encoding"), store.offsets("teacher_encoding")
         return [values[a:b] for a, b in zip(offsets[rows], offsets[rows + 1], strict=True)]
 
     def checked_ids(self, sample_ids: Any) -> Ints:
@@ -116,7 +113,7 @@ class Corpus:
         return ids_below(self.view.store.size, sample_ids)
 
     def own_ids(self, sample_ids: Any) -> Ints:
-        """Return the same, but refuse samples of the store that this corpus does not show."""
+        """Return `sample_ids` as an array, or refuse them unless this corpus shows them all."""
         rows = self.checked_ids(sample_ids)
         if absent := rows[self.view.split_of_row[rows] == HIDDEN].tolist():
             raise EpisodicError(
@@ -174,10 +171,7 @@ class Corpus:
                 f"The corpus is already split into {listed(self.splits)}. Divide one of them, as "
                 'in corpus.select(split="train").split(...), or pool them with merge=True.'
             )
-        parts = {
-            name: float(share or 0) if isinstance(share, Real | None) else _names(by, share)
-            for name, share in (("train", train), ("val", val), ("test", test))
-        }
+        parts = read_shares(by, train=train, val=val, test=test)
         seed = whole_number("seed", seed, least=None)
         view = self.view.then(
             partial(divided, by=by, parts=parts, seed=seed, keep_groups=keep_groups)
@@ -195,21 +189,9 @@ class Corpus:
         """Write these samples as a store of their own, for `open_store`."""
         save_view(self.view, Path(path).expanduser().resolve())
 
-    def _cell_counts(self, split: str | None) -> Ints:
-        return self.view.cell_counts(split and self.view.split_named(split))
-
-    def _task_numbers(self, split: str | None) -> list[int]:
-        return np.unique(self.view.store.cells["task"][self._cell_counts(split) > 0]).tolist()
-
-
-def _names(by: str, share: Any) -> list[str]:
-    if isinstance(share, os.PathLike) or (isinstance(share, str) and os.path.isfile(share)):
-        try:
-            lines = Path(share).read_text(encoding="utf-8-sig").split("\n")
-        except (OSError, UnicodeError) as error:
-            raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
-        share = [line for line in lines if line.strip()]
-    return names_in(by, share)
+    def _task_numbers(self, split: str | None) -> dict[str, int]:
+        numbers = self.view.task_numbers(split and self.view.split_named(split))
+        return {self.view.store.tasks[number].name: number for number in numbers.tolist()}
 
 
 def ids_below(size: int, sample_ids: Any) -> Ints:

@@ -10,14 +10,13 @@ from episodic.store.columnar import ALL, Rows
 
 
 class Labels:
-    """Each task's own class numbers, moved or closed up as the corpus's `Serving` says.
+    """Each task's own class numbers, shifted or renumbered as the view's `Serving` says.
 
     Attributes:
         tasks: The numbers of the tasks in the split.
         widths: How many class numbers each task of the store has here.
         count: How many labels there are.
         numbers: The class number of each label, or -1 if it is another corpus's.
-        of_cell: The label of each cell of the store.
         agree: Whether a label means the same class in all tasks.
     """
 
@@ -39,11 +38,13 @@ class Labels:
         self.numbers[first : first + len(own)] = own
         label_of = np.full(np.r_[own, store.class_numbers].max(initial=0) + 1, IGNORED)
         label_of[own] = first + np.arange(len(own))
-        self.of_cell = np.r_[label_of[store.class_numbers], IGNORED][store.cells["class"]]
+        # The last entry is for the class -1 of unlabelled samples.
+        self._of_class = np.r_[label_of[store.class_numbers], IGNORED]
+        self.of_cell = self._of_class[store.cells["class"]]
 
     def of(self, rows: Rows = ALL) -> Ints:
         """Return the label of each sample, or `IGNORED`."""
-        return self.of_cell.take(self._store.arrays["cell"][rows])
+        return self._of_class[self._store.classes_of(rows)]
 
     @property
     def disagreement(self) -> str:

@@ -13,7 +13,9 @@ from episodic.corpus.loading import load
 from episodic.corpus.summary import rows_by_task
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, SamplingError, whole_number
+from episodic.rng import Ints
 from episodic.schema.names import name_of
+from episodic.store.format import Store
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 
@@ -46,42 +48,42 @@ def masked_words(
         raise EpisodicError('This tokenizer has no mask token. Choose one, as in mask="___".')
     least = whole_number("min_sentences", min_sentences, least=1)
     most = whole_number("max_sentences", max_sentences, least=least)
-    store = checked_corpus(corpus, "masked_words", "text").view.store
+    view = checked_corpus(corpus, "masked_words", "text").view
 
     def samples() -> Iterator[dict[str, Any]]:
         found = False
-        for split, number, rows in rows_by_task(corpus.view):
-            rows = rows[~store.arrays["augmented"][rows]]
-            rows = rows[np.lexsort((store.arrays["group"][rows], store.arrays["identity"][rows]))]
-            identities, first = np.unique(store.arrays["identity"][rows], return_index=True)
-            rows, holders = rows[first], defaultdict(list)
-            texts = [[text] if isinstance(text, str) else text for text in store.texts(rows)]
-            groups, task = store.strings("group_name", rows), store.tasks[number]
-            for place, halves in enumerate(texts):
-                for word in set(map(_folded, _WORD.findall(" ".join(halves)))):
-                    holders[word].append(place)
-            for word, places in sorted(item for item in holders.items() if len(item[1]) >= least):
-                order = rng.words(rng.key("masked", word), identities[places]).argsort()[:most]
-                for place in np.array(places)[order].tolist():
-                    found = True
-                    yield {
-                        **dict(
-                            zip(
-                                ("text", "text_pair"),
-                                (_masked(t, word, token) for t in texts[place]),
-                                strict=False,
-                            )
-                        ),
-                        "label": word,
-                        "split": split,
-                        "teacher": task.teacher,
-                        "language": task.language,
-                        "group": groups[place] or f"{identities[place]:016x}",
-                    }
+        for split, number, rows in rows_by_task(view):
+            task = view.store.tasks[number]
+            for sample in _masked_samples(view.store, rows, token, least, most):
+                found = True
+                yield {**sample, "split": split, "teacher": task.teacher, "language": task.language}
         if not found:
             raise SamplingError(f"No word is in {least} different sentences. Lower min_sentences.")
 
     return load(samples(), tokenizer, **load_options)
+
+
+def _masked_samples(
+    store: Store, rows: Ints, token: str, least: int, most: int
+) -> Iterator[dict[str, Any]]:
+    """Yield up to `most` samples for each word that is in at least `least` distinct `rows`."""
+    rows = rows[~store.is_copy(rows)]
+    rows = rows[np.lexsort((store.groups(rows), store.identities(rows)))]
+    identities, first = np.unique(store.identities(rows), return_index=True)
+    rows = rows[first]
+    texts = [[text] if isinstance(text, str) else text for text in store.texts(rows)]
+    groups = store.strings("group_name", rows)
+    places_of_word = defaultdict(list)
+    for place, halves in enumerate(texts):
+        for word in set(map(_folded, _WORD.findall(" ".join(halves)))):
+            places_of_word[word].append(place)
+    for word in sorted(word for word, places in places_of_word.items() if len(places) >= least):
+        places = np.array(places_of_word[word])
+        order = rng.words(rng.key("masked", word), identities[places]).argsort()
+        for place in places[order[:most]].tolist():
+            halves = [_masked(text, word, token) for text in texts[place]]
+            sample = dict(zip(("text", "text_pair"), halves, strict=False))
+            yield {**sample, "label": word, "group": groups[place] or f"{identities[place]:016x}"}
 
 
 def _folded(word: str) -> str:

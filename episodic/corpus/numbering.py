@@ -1,7 +1,5 @@
 """Refuse batches in which one class of one teacher would have two labels."""
 
-import numpy as np
-
 from episodic.corpus.view import View
 from episodic.errors import EpisodicError
 
@@ -11,11 +9,9 @@ def refuse_classes_with_two_numbers(view: View, split: str) -> None:
 
     That happens where a language lacks a class. The other language may be in another split.
     """
-    store = view.store
-    served, shown = (
-        [store.tasks[number] for number in np.unique(store.cells["task"][counts > 0])]
-        for counts in (view.cell_counts(split), view.cell_counts())
-    )
+    tasks = view.store.tasks
+    served = [tasks[number] for number in view.task_numbers(split)]
+    shown = [tasks[number] for number in view.task_numbers()]
     numbers = {
         (task.teacher, name): (number, task)
         for task in served

@@ -52,7 +52,7 @@ def write_parts(
     }
     metadata = {
         "kind": like.kind,
-        "settings": {**like.index["settings"], "encoder": view.encoding},
+        "settings": {**like.settings, "encoder": view.encoding},
         "notes": like.notes,
         "training": training,
         "one_hot_is_gold": view.gold_among_logits is not None,

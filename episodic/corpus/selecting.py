@@ -14,7 +14,7 @@ from episodic.schema.names import name_of, split_name, split_order
 FIELDS = ("split", "task", "teacher", "language", "label", "group")
 
 
-class Field(NamedTuple):
+class FieldValues(NamedTuple):
     """A field's distinct values, sorted, and each row's place among them (-1 if it has none)."""
 
     names: list[str]
@@ -28,29 +28,24 @@ class Field(NamedTuple):
             raise EpisodicError(unknown(kind, error.args[0], self.names)) from None
 
 
-def field_of(view: View, field: str, rows: Ints) -> Field:
+def field_of(view: View, field: str, rows: Ints) -> FieldValues:
     store = view.store
     names: Sequence[str | None]
     codes: Array
     if field == "split":
         names, codes = view.splits, view.split_of_row[rows]
     elif field == "group":
-        _, first, codes = np.unique(
-            store.arrays["group"][rows], return_index=True, return_inverse=True
-        )
+        _, first, codes = np.unique(store.groups(rows), return_index=True, return_inverse=True)
         names = [name or None for name in store.strings("group_name", rows[first])]
     elif field == "label":
-        names, codes = (
-            [None, *store.class_names],
-            store.cells["class"][store.arrays["cell"][rows]] + 1,
-        )
+        names, codes = [None, *store.class_names], store.classes_of(rows) + 1
     else:
         names = [getattr(task, "name" if field == "task" else field) for task in store.tasks]
-        codes = store.cells["task"][store.arrays["cell"][rows]]
+        codes = store.tasks_of(rows)
     present = {names[code] for code in np.flatnonzero(np.bincount(codes)).tolist()}
     distinct = sorted(name for name in present if name is not None)
     places: dict[str | None, int] = {name: place for place, name in enumerate(distinct)}
-    return Field(distinct, np.array([places.get(name, -1) for name in names])[codes])
+    return FieldValues(distinct, np.array([places.get(name, -1) for name in names])[codes])
 
 
 def names_in(field: str, values: object) -> list[str]:

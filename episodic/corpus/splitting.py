@@ -1,28 +1,50 @@
 """Divide a view into train, val and test, by content alone."""
 
 import math
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from episodic.corpus.links import copy_links, joined, least_of_each, translation_links
-from episodic.corpus.selecting import Field, field_of
+from episodic.corpus.selecting import FieldValues, field_of, names_in
 from episodic.corpus.view import HIDDEN, Assignment, View
-from episodic.errors import EpisodicError, counted, listed
+from episodic.errors import DataError, EpisodicError, counted, listed
 from episodic.rng import Ints, Words, key, permutation, words
 
 WAYS_TO_SPLIT = ("class", "task", "language", "group", "sample")
 
-Parts = Mapping[str, float | list[str]]
+# What a user gives a split: a fraction, names, or a file with a name on each line.
+Share = float | Iterable[str | int] | os.PathLike[str] | None
+Shares = Mapping[str, float | list[str]]
 
 
-def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> Assignment:
+def read_shares(by: str, **shares: Share) -> Shares:
+    """Return each split's share as a fraction or a list of names."""
+    return {split: _read_share(by, share) for split, share in shares.items()}
+
+
+def _read_share(by: str, share: Any) -> float | list[str]:
+    if isinstance(share, Real | None):
+        return float(share or 0)
+    if isinstance(share, os.PathLike) or (isinstance(share, str) and os.path.isfile(share)):
+        try:
+            lines = Path(share).read_text(encoding="utf-8-sig").split("\n")
+        except (OSError, UnicodeError) as error:
+            raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
+        share = [line for line in lines if line.strip()]
+    return names_in(by, share)
+
+
+def divided(view: View, by: str, parts: Shares, seed: int, keep_groups: bool) -> Assignment:
     fractions = [part if isinstance(part, float) else 0.0 for part in parts.values()]
     named = any(isinstance(part, list) for part in parts.values())
-    if min(fractions) < 0 or not (
-        math.isclose(sum(fractions), 1) or (named and not any(fractions))
-    ):
+    only_names = named and not any(fractions)
+    if min(fractions) < 0 or not (math.isclose(sum(fractions), 1) or only_names):
         raise EpisodicError(
             f"The fractions of a split must sum to 1, and these sum to {sum(fractions):g}. "
             "They share whatever the lists of names leave."
@@ -36,7 +58,7 @@ def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> 
         of_row[rows] = _by_sample(view, rows, fractions, stream, keep_groups)
     else:
         of_row[rows] = _by_name(view, rows, by, parts, fractions, stream)
-    sizes = np.bincount(of_row[~view.store.arrays["augmented"]] + 1, minlength=len(parts) + 1)[1:]
+    sizes = np.bincount(of_row[~view.store.is_copy()] + 1, minlength=len(parts) + 1)[1:]
     for (split, part), size in zip(parts.items(), sizes, strict=True):
         if part and not size:
             raise EpisodicError(
@@ -47,7 +69,7 @@ def divided(view: View, by: str, parts: Parts, seed: int, keep_groups: bool) -> 
 
 
 def _by_name(
-    view: View, rows: Ints, by: str, parts: Parts, fractions: list[float], stream: Words
+    view: View, rows: Ints, by: str, parts: Shares, fractions: list[float], stream: Words
 ) -> Ints:
     field = field_of(view, "label" if by == "class" else by, rows)
     if nameless := int((field.of_row < 0).sum()):
@@ -73,7 +95,7 @@ def _by_name(
     return part_of[field.of_row]
 
 
-def _leaders(view: View, rows: Ints, groups: Field) -> Ints:
+def _leaders(view: View, rows: Ints, groups: FieldValues) -> Ints:
     """Return for each group the first of those that copies and translations link it with."""
     sets = joined([groups.of_row + 1, copy_links(view, rows), translation_links(view, rows)])
     first = np.full(sets.max() + 1, len(groups.names))
@@ -100,9 +122,10 @@ def _by_sample(
 ) -> Ints:
     """Divide each class in proportion, moving equal and linked samples as one unit."""
     store = view.store
-    identities, is_copy = store.arrays["identity"][rows], store.arrays["augmented"][rows]
+    identities, is_copy = store.identities(rows), store.is_copy(rows)
     links = [copy_links(view, rows)]
-    links += [store.arrays["group"][rows], translation_links(view, rows)] if keep_groups else []
+    if keep_groups:
+        links += [store.groups(rows), translation_links(view, rows)]
     if (is_copy & ~np.any(links, axis=0)).any():
         raise EpisodicError(
             "Splitting by sample could put an augmented copy in train and its original in test. "
@@ -110,27 +133,28 @@ def _by_sample(
         )
     units = joined([identities, *links])
     sizes, names = np.bincount(units, ~is_copy), least_of_each(units, identities)
-    homes = np.full(len(sizes), len(store.class_names))
-    np.minimum.at(homes, units, store.cells["class"][store.arrays["cell"][rows]])
-    order = np.lexsort((words(stream, names), homes))
+    # A unit that has several classes counts towards the first of them.
+    classes = np.full(len(sizes), len(store.class_names))
+    np.minimum.at(classes, units, store.classes_of(rows))
+    order = np.lexsort((words(stream, names), classes))
 
     # Rounding running totals, not each class's share, keeps the whole in proportion too.
     ends = sizes[order].cumsum()
-    is_last = np.r_[np.diff(homes[order]) != 0, True]
-    home = is_last.cumsum() - is_last
+    is_last = np.r_[np.diff(classes[order]) != 0, True]
+    class_rank = is_last.cumsum() - is_last
     bounds = np.r_[0, ends[is_last]]
     cuts = np.diff(np.floor(bounds[:, None] * np.cumsum(fractions)[:-1] + 0.5), axis=0)
-    middles = ends - sizes[order] / 2 - bounds[home]
+    middles = ends - sizes[order] / 2 - bounds[class_rank]
     part_of = np.empty(len(sizes), np.int64)
-    part_of[order] = (middles[:, None] > cuts[home]).sum(1)
+    part_of[order] = (middles[:, None] > cuts[class_rank]).sum(1)
     return part_of[units]
 
 
 def warn_of_divided_groups(view: View, by: str) -> None:
-    if by == "sample" or {"group", "given_id"} <= {*view.store.constant}:
+    if by == "sample" or not (view.store.has_groups or view.store.has_ids):
         return
     rows = view.rows()
-    groups = view.store.arrays["group"][rows]
+    groups = view.store.groups(rows)
     groups = np.where(groups != 0, groups, translation_links(view, rows))
     by_split = [np.unique(groups[view.split_of_row[rows] == n]) for n in range(len(view.splits))]
     named = np.concatenate(by_split)

@@ -22,7 +22,7 @@ def floor_of(count: int, fraction: float) -> int:
 
 def shuffled_rows(view: View, rows: Ints, *stream: object) -> Ints:
     """Return `rows` in a random order that neither files nor their order can change."""
-    return rows[words(key(*stream), view.store.arrays["identity"][rows]).argsort(kind="stable")]
+    return rows[words(key(*stream), view.store.identities(rows)).argsort(kind="stable")]
 
 
 def subsampled(view: View, fraction: float, seed: int) -> Assignment:
@@ -38,10 +38,11 @@ def subsampled(view: View, fraction: float, seed: int) -> Assignment:
 
 
 def held_out(view: View, counts: Mapping[str, int], seed: int) -> Assignment:
-    """Move so many samples of `train` to other splits. Samples that have an equal stay."""
+    """Move `counts` samples of `train` to other splits. Those that occur twice stay in `train`."""
     rows = shuffled_rows(view, view.rows("train"), "held out", seed)
-    _, texts, copies = np.unique(view.store.arrays["identity"][rows], False, True, True)
-    free = rows[copies[texts] == 1]
+    identities = view.store.identities(rows)
+    _, places, repeats = np.unique(identities, return_inverse=True, return_counts=True)
+    free = rows[repeats[places] == 1]
     if sum(counts.values()) > min(len(free), len(rows) - 1):
         raise EpisodicError(f"Cannot hold out {dict(counts)} of {len(free):,} distinct samples.")
     splits = sorted({*view.splits, *counts}, key=split_order)

@@ -1,10 +1,10 @@
-"""Describe a corpus as rows of text, the first of which is the header."""
+"""Count the samples of a corpus by split, task and class, and make tables of the counts."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from episodic._util.markup import Rows
+from episodic._util.markup import TextTable
 from episodic.columns import Array
 from episodic.corpus.view import View
 from episodic.encoders.text import FULL_LENGTH
@@ -17,20 +17,30 @@ def rows_by_task(view: View) -> Iterator[tuple[str, int, Ints]]:
     store = view.store
     for split in view.splits:
         rows = view.rows(split)
-        tasks = store.cells["task"][store.arrays["cell"][rows]]
+        tasks = store.tasks_of(rows)
         pieces = np.split(rows[tasks.argsort(kind="stable")], np.bincount(tasks).cumsum())
         yield from ((split, task, own) for task, own in enumerate(pieces) if len(own))
 
 
-def task_table(view: View) -> Rows:
+def class_sizes(view: View, split: str | None, task: int) -> dict[str, int]:
+    """Return how many samples each class of a task has, in order of class number."""
+    store, tally = view.store, view.tally(split)
+    wanted = (tally.tasks == task) & (tally.classes >= 0)
+    classes, places = np.unique(tally.classes[wanted], return_inverse=True)
+    sizes = np.bincount(places, tally.counts[wanted])
+    order = store.class_numbers[classes].argsort()
+    return {store.class_names[classes[place]]: int(sizes[place]) for place in order}
+
+
+def task_table(view: View) -> TextTable:
     store = view.store
-    has_tokens = FULL_LENGTH in store.arrays
+    has_tokens = store.has_column(FULL_LENGTH)
     table = [["split", "task", "targets", "samples", "classes", "class sizes"]]
-    table[0] += ["tokens", "truncated"] * has_tokens
+    if has_tokens:
+        table[0] += ["tokens", "truncated"]
     gold = {split: view.gold_tasks(split) for split in view.splits}
     for split, number, rows in rows_by_task(view):
-        task, cells = store.tasks[number], store.arrays["cell"][rows]
-        classes = store.cells["class"][cells]
+        task, classes = store.tasks[number], store.classes_of(rows)
         sizes = np.unique(classes[classes >= 0], return_counts=True)[1]
         is_gold = gold[split][number]
         targets = "gold" if is_gold else Kind(task.kind).name.lower()
@@ -41,7 +51,7 @@ def task_table(view: View) -> Rows:
             samples += f" ({unlabelled:,} unlabelled)"
         row = [split, task.name or "-", targets, samples, f"{len(sizes):,}", _spread(sizes)]
         if has_tokens:
-            full = store.arrays[FULL_LENGTH][rows]
+            full = store.values(FULL_LENGTH)[rows]
             lost = full - store.lengths("tokens", rows)
             cut = np.count_nonzero(lost)
             row += [
@@ -52,11 +62,11 @@ def task_table(view: View) -> Rows:
     return table
 
 
-def class_table(view: View) -> Rows:
+def class_table(view: View) -> TextTable:
     store = view.store
     table = [["split", "task", "class", "samples"]]
     for split, number, rows in rows_by_task(view):
-        classes = store.cells["class"][store.arrays["cell"][rows]]
+        classes = store.classes_of(rows)
         for label, size in zip(*np.unique(classes[classes >= 0], return_counts=True), strict=True):
             table.append(
                 [split, store.tasks[number].name or "-", store.class_names[label], f"{size:,}"]

@@ -9,11 +9,12 @@ import numpy as np
 from episodic.columns import Array
 from episodic.corpus.serving import AS_STORED, Serving
 from episodic.errors import SamplingError, listed, unknown
-from episodic.rng import Ints, digest, key, words
+from episodic.rng import Ints, Words, digest, key, words
 from episodic.schema.names import UNSPLIT, is_training_split, split_in, split_name
+from episodic.store.added_columns import AddedColumns
+from episodic.store.cells import Tally
 from episodic.store.format import Store
-from episodic.store.mapped import Mapped
-from episodic.store.order import ClassRows, arrange
+from episodic.store.order import ClassRows
 from episodic.store.teacher import Kind
 
 HIDDEN = -1
@@ -67,8 +68,8 @@ class View:
         splits, of_row, self.for_training = assignment
         if self.store.has_copies:
             # The last entry, here and below, is the one that HIDDEN indexes.
-            is_training = np.array([*(bool(self.trains_on(split)) for split in splits), False])
-            of_row = np.where(self.store.arrays["augmented"] & ~is_training[of_row], HIDDEN, of_row)
+            is_training = np.array([bool(self.trains_on(split)) for split in splits] + [False])
+            of_row = np.where(self.store.is_copy() & ~is_training[of_row], HIDDEN, of_row)
         used = np.bincount(of_row + 1, minlength=len(splits) + 1)[1:] > 0
         self.splits = [name for name, is_used in zip(splits, used, strict=True) if is_used]
         self.split_of_row = np.r_[used.cumsum() - 1, HIDDEN].astype(np.int32)[of_row]
@@ -86,9 +87,9 @@ class View:
         encoding = digest(self.encoding, repr(serving))
         return View(self.store, self._parent, self._step, serving, encoding)
 
-    def with_columns(self, added: Mapped) -> "View":
+    def with_columns(self, added: AddedColumns) -> "View":
         """Return the same samples with further columns."""
-        encoding = digest(self.encoding, added.index["settings"])
+        encoding = digest(self.encoding, added.encoder)
         store = self.store.with_columns(added)
         return View(store, self._parent, self._step, self.serving, encoding)
 
@@ -100,7 +101,7 @@ class View:
 
     @cached_property
     def split_of_row(self) -> Array:
-        return self.store.cells["split"].astype(np.int32)[self.store.arrays["cell"]]
+        return self.store.splits_of()
 
     @cached_property
     def size(self) -> int:
@@ -116,10 +117,10 @@ class View:
             return name
         if len(alike := [own for own in self.splits if split_in(own) == name]) == 1:
             return alike[0]  # Such as train-clean-100.
-        remedy = " Make splits with corpus.split, or leave the split out." * (
-            self.splits == [UNSPLIT]
-        )
-        raise SamplingError(unknown("split", split, self.splits) + remedy)
+        message = unknown("split", split, self.splits)
+        if self.splits == [UNSPLIT]:
+            message += " Make splits with corpus.split, or leave the split out."
+        raise SamplingError(message)
 
     def rows(self, split: str | None = None) -> Ints:
         """Return the sample ids of a split, or of all, in file order."""
@@ -127,17 +128,15 @@ class View:
             return np.flatnonzero(self.split_of_row != HIDDEN)
         return np.flatnonzero(self.split_of_row == self.splits.index(split))
 
-    def cell_counts(self, split: str | None = None) -> Ints:
-        """Return how many samples each cell of the store has in a split, or in all."""
-        cells = self.store.cells
+    def tally(self, split: str | None = None) -> Tally:
+        """Return how many samples each class has in a split, or in all."""
         if not self._is_whole:
-            of_row = self.store.arrays["cell"][self.rows(split)]
-            return np.bincount(of_row, minlength=len(cells["count"]))
-        return cells["count"] * (split is None or cells["split"] == self.splits.index(split))
+            return self.store.tally(self.rows(split))
+        return self.store.stored_tally(None if split is None else self.splits.index(split))
 
     def task_numbers(self, split: str | None = None) -> Ints:
         """Return the places in `store.tasks` of the tasks in a split, or in any."""
-        return np.unique(self.store.cells["task"][self.cell_counts(split) > 0])
+        return np.unique(self.tally(split).tasks)
 
     def gold_tasks(self, *splits: str) -> Array:
         """Return for each task of the store whether it is gold in `splits`.
@@ -148,22 +147,27 @@ class View:
         is_gold = np.ones(len(store.tasks), bool)
         if store.has_teacher:
             rows = np.concatenate([self.rows(split) for split in splits])
-            taught = rows[store.arrays["teacher_kind"][rows] > Kind.ONE_HOT]
-            is_gold[store.cells["task"][store.arrays["cell"][taught]]] = False
+            taught = rows[store.teacher_kinds(rows) > Kind.ONE_HOT]
+            is_gold[store.tasks_of(taught)] = False
         return is_gold
 
     @cached_property
     def gold_among_logits(self) -> Array | None:
-        """Marks the one-hot vectors of gold splits in tasks that have logits elsewhere, if any."""
+        """Marks the samples whose one-hot vector is a gold label in a task that has logits.
+
+        It is None if there is no such sample.
+        """
         store = self.store
         has_logits = np.array([task.kind == Kind.LOGITS for task in store.tasks])
         if not has_logits.any():
             return None
-        rows = np.flatnonzero(store.arrays["teacher_kind"] == Kind.ONE_HOT)
-        tasks = store.cells["task"][store.arrays["cell"][rows]]
-        is_gold = np.full(len(rows), bool(store.index.get("one_hot_is_gold")))
+        rows = np.flatnonzero(store.teacher_kinds() == Kind.ONE_HOT)
+        tasks = store.tasks_of(rows)
+        if not has_logits[tasks].any():
+            return None
+        is_gold = np.full(len(rows), store.one_hot_is_gold)
         # In the splits that it was loaded with too, so that merging splits changes no target.
-        for view in (self, View(store)) if has_logits[tasks].any() else ():
+        for view in (self, View(store)):
             for number, split in enumerate(view.splits):
                 is_gold |= view.gold_tasks(split)[tasks] & (view.split_of_row[rows] == number)
         marked = np.zeros(store.size, bool)
@@ -174,17 +178,14 @@ class View:
         """Return whether a split is for training, or None if nothing says."""
         if self.for_training is not None:
             return self.for_training
-        return self.store.index.get("training", {}).get(split, is_training_split(split))
+        return self.store.training.get(split, is_training_split(split))
 
     def class_rows(self, split: str) -> ClassRows:
         if split not in self._class_rows:
-            store = self.store
             self._class_rows[split] = (
-                store.class_rows(self.splits.index(split))
+                self.store.stored_class_rows(self.splits.index(split))
                 if self._is_whole
-                else arrange(
-                    store.arrays, self.rows(split), store.cells["class"], store.task_of_class
-                )
+                else self.store.class_rows(self.rows(split))
             )
         return self._class_rows[split]
 
@@ -192,19 +193,26 @@ class View:
     def targets_digest(self) -> str:
         """A digest of which sample has which transcript or score, whatever their order."""
         rows = self.rows()
-        targets = words(self.store.target_hashes(rows), self.store.arrays["identity"][rows])
+        targets = words(self.store.target_hashes(rows), self.store.identities(rows))
         return digest(int(targets.sum()))
 
     @cached_property
     def fingerprint(self) -> str:
         store, rows = self.store, self.rows()
-        cells = zip(store.cells["task"].tolist(), store.cells["class"].tolist(), strict=True)
-        names = [*store.class_names, None]
-        cell_keys = np.concatenate([key(store.tasks[t].name, names[c]) for t, c in cells])
         split_keys = np.concatenate([key(split) for split in self.splits])
-        mixed = words(cell_keys[store.arrays["cell"][rows]], split_keys[self.split_of_row[rows]])
-        for name in ("identity", "group", "teacher_hash", "augmented"):
-            mixed = words(mixed, store.arrays[name][rows].astype(np.uint64))
+        mixed = words(self._class_keys(rows), split_keys[self.split_of_row[rows]])
+        for field in (store.identities, store.groups, store.teacher_hashes, store.is_copy):
+            mixed = words(mixed, field(rows).astype(np.uint64))
         # A sum, because the order of the rows must not matter.
         described = [int(mixed.sum()), store.tasks, self.encoding]
-        return digest(*described, *["gold splits"] * (self.gold_among_logits is not None))
+        if self.gold_among_logits is not None:
+            described.append("gold splits")
+        return digest(*described)
+
+    def _class_keys(self, rows: Ints) -> Words:
+        """Return a hash of each row's task and class names."""
+        tasks, classes = self.store.tasks, self.store.classes_of(rows)
+        unlabelled = [key(task.name, None) for task in tasks]
+        labelled = [key(task.name, name) for task in tasks for name in task.classes]
+        places = np.where(classes < 0, self.store.tasks_of(rows), len(tasks) + classes)
+        return np.concatenate(unlabelled + labelled)[places]

@@ -29,6 +29,7 @@ from episodic.models.sentence_config import read_sentence_config
 from episodic.models.sentence_embedder import SentenceEmbedder, is_sentence_transformer
 from episodic.models.transformer_embedder import TransformerEmbedder
 from episodic.rng import Ints, digest
+from episodic.store.added_columns import AddedColumns
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.format import Store
 from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
@@ -109,7 +110,7 @@ def embed(
         key = digest(FORMAT_VERSION, _samples_digest(store, rows), settings, made_by, state)
         # A result that must not be reused gets a name that no later call asks for.
         path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
-        column = open_or_build(Mapped, path, build, rebuild=False)
+        column = open_or_build(AddedColumns, path, build, rebuild=False)
     return Corpus(corpus.view.with_columns(column))
 
 

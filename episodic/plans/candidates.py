@@ -151,7 +151,7 @@ def _stretches(
     """Return the rows, and `[4, classes]`: where queries and support begin, and where they end."""
     rows, sizes = index.rows, index.sizes
     if pools and room.groups:
-        pool = np.where(room.groups.in_support, 1, 2 * store.arrays["augmented"][rows])
+        pool = np.where(room.groups.in_support, 1, 2 * store.is_copy(rows))
         rows = rows[np.lexsort((pool, index.class_of_row()))]
     if pools:
         bounds = [0 * sizes, room.has[QUERY], room.has[QUERY], room.has.sum(0)]

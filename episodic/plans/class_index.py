@@ -61,15 +61,14 @@ def index_classes(view: View, split: str, pairing: Pairing | None) -> ClassIndex
     store, index = view.store, _ungrouped_index(view, split, pairing)
     across_languages = bool(pairing and pairing.across_languages)
     if not (store.has_copies or across_languages):
-        has_groups = "group" not in store.constant
-        return index._replace(groups=own_groups(view, index.rows) if has_groups else None)
+        return index._replace(groups=own_groups(view, index.rows) if store.has_groups else None)
     query_split = view.split_named((pairing and pairing.query_split) or split)
     rows = np.union1d(view.rows(split), view.rows(query_split))
     linked = linked_groups(view, rows, translations=across_languages)
     groups = linked[rows.searchsorted(index.rows)]
     if (groups != own_groups(view, index.rows)).any():
         return index._replace(groups=groups, links=xxh3_128_hexdigest(groups.astype("<u8").data))
-    return index._replace(groups=None if "group" in store.constant else groups)
+    return index._replace(groups=groups if store.has_groups else None)
 
 
 def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
@@ -93,7 +92,7 @@ def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIn
         _by_task(view, split, copies=True),
         _by_task(view, query_split, copies=False),
     )
-    identities, names, pieces, described = store.arrays["identity"], [], [], []
+    identities, names, pieces, described = store.identities(), [], [], []
     for source, target in _pairs(store, list(supports), list(queries), pairing):
         asked = identities[np.concatenate([own for _, own in queries[target].values()])]
         wanted = queries[target]

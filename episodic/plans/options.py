@@ -50,8 +50,7 @@ class EpisodeOptions:
 def gold_flags(view: View, options: EpisodeOptions) -> Array:
     """Return, for each task of the store, whether its targets in this split are its labels."""
     store = view.store
-    present = view.cell_counts(options.query_split(view)) > 0
-    in_split = {store.tasks[task].name for task in np.unique(store.cells["task"][present])}
+    in_split = {store.tasks[task].name for task in view.task_numbers(options.query_split(view))}
     for name in options.gold_tasks or ():
         if name not in in_split:
             raise SamplingError(f"gold_tasks: {unknown('task', name, sorted(in_split))}")

@@ -1,1 +1,1 @@
-"""The on-disk format: building it, keeping it fresh, and viewing it as a corpus."""
+"""Build stores, cache them and read them. See docs/store.md."""

@@ -22,31 +22,37 @@ class Columnar:
     """
 
     columns: list[Column]
-    arrays: dict[str, Array]
-    longest: dict[str, int]
-    constant: Collection[str] = ()
+    _arrays: dict[str, Array]
+    _longest: dict[str, int]
+    _constant: Collection[str] = ()
+
+    # Until their last users are converted.
+    arrays = property(lambda self: self._arrays)
+    longest = property(lambda self: self._longest)
+    constant = property(lambda self: self._constant)
+    index = property(lambda self: self._index)
 
     def has_column(self, name: str) -> bool:
-        return name in self.arrays
+        return name in self._arrays
 
     def has_axis(self, axis: str) -> bool:
-        return axis in self.longest
+        return axis in self._longest
 
     def values(self, column: str) -> Array:
         """Return a whole column, without copying it."""
-        return self.arrays[column]
+        return self._arrays[column]
 
     def is_blank(self, column: str) -> bool:
         """Return whether a column is known to hold nothing but its `fill`."""
-        return column in self.constant
+        return column in self._constant
 
     def offsets(self, axis: str) -> Ints:
         """Return where each sample starts in the columns of an axis, and where the last ends."""
-        return self.arrays[f"{axis}.offsets"]
+        return self._arrays[f"{axis}.offsets"]
 
     def lengths(self, axis: str, rows: Rows = ALL) -> Ints:
         offsets = self.offsets(axis)
         return offsets[1:][rows] - offsets[:-1][rows]
 
     def max_length(self, axis: str) -> int:
-        return self.longest[axis]
+        return self._longest[axis]

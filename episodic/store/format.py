@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from episodic.columns import LABELS, Array, Ragged
+from episodic.columns import LABELS, Array, Column, Ragged
 from episodic.rng import Ints, Words, digest, words
 from episodic.schema.records import Cell, Rejected, place
-from episodic.store.columnar import ALL, Rows, offsets_name
+from episodic.store.added_columns import AddedColumns
+from episodic.store.cells import CellTable, Tally
+from episodic.store.columnar import ALL, Rows
 from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
-from episodic.store.order import ClassRows
+from episodic.store.order import ClassRows, arrange
 from episodic.store.parts import Part
 from episodic.store.tasks import Task
 
@@ -34,54 +36,63 @@ def runs(rows: Ints) -> tuple[Ints, Ints]:
 
 
 class Store(Mapped):
-    """A built corpus on disk.
+    """A built corpus on disk. Other packages read it only through its public members.
 
-    Classes are numbered across tasks, in order of task and then of name. A cell is one class of
-    one split; the unlabelled samples of a task have a cell whose class is -1.
+    Attributes:
+        splits: The splits that it was built with.
+        tasks: Its tasks, in order of name. Classes are numbered across them, in that order.
+        kind: What its samples are: `"text"`, `"images"` or `"audio"`.
+        settings: What it was built with.
+        notes: What the encoder recorded, such as the `sample_rate` of sound.
+        training: Whether a split is for training, where its name does not say.
+        one_hot_is_gold: Whether one-hot vectors among logits are labels, in every split.
     """
 
     def _read(self, index: dict[str, Any]) -> None:
         super()._read(index)
         self.splits: list[str] = index["splits"]
         self.tasks = [Task(**task) for task in index["tasks"]]
-        self.cells: dict[str, Ints] = {
-            name: np.array(values, np.int64) for name, values in index["cells"].items()
-        }
-        self.longest = index["longest"]
-        self.constant = index["constant"]
-        self.encoder: str = index["settings"]["encoder"]
+        self._cells = CellTable.from_index(index["cells"])
+        self._longest = index["longest"]
+        self._constant = index["constant"]
+        self.settings: dict[str, Any] = index["settings"]
         self.kind: str = index["kind"]
         self.notes: dict[str, Any] = index["notes"]
-        self._joined: tuple[Store, Mapped] | None = None
+        self.training: dict[str, bool | None] = index.get("training", {})
+        self.one_hot_is_gold = bool(index.get("one_hot_is_gold"))
+        self._joined: tuple[Store, AddedColumns] | None = None
 
-    def with_columns(self, added: Mapped) -> "Store":
+    def with_columns(self, added: AddedColumns) -> "Store":
         """Return this store with further columns, which replace any of the same name."""
         both = object.__new__(Store)
         vars(both).update(vars(self))
         both._joined = self, added  # Holding the parts also holds their locks.
-        both.encoder = digest(self.encoder, added.index["settings"])
         # What made them joins the settings, which `corpus.save` keeps and `Mix` compares.
-        makers = {column.name: added.index["made_by"] for column in added.columns}
-        settings = {**self.index["settings"], "encoder": both.encoder, **makers}
-        both.index = {**self.index, "settings": settings}
-        both.arrays = {**self.arrays, **added.arrays}
-        both.columns = [c for c in self.columns if c.name not in added.arrays] + added.columns
+        makers = {column.name: added.made_by for column in added.columns}
+        both.settings = {**self.settings, "encoder": digest(self.encoder, added.encoder), **makers}
+        both._arrays = self._arrays | {c.name: added.values(c.name) for c in added.columns}
+        both.columns = [c for c in self.columns if not added.has_column(c.name)] + added.columns
         return both
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (Store.with_columns, self._joined) if self._joined else super().__reduce__()
 
+    @property
+    def encoder(self) -> str:
+        """The fingerprint of the encoder, and of whatever added columns since."""
+        return self.settings["encoder"]
+
     def made_by(self, column: str) -> dict[str, Any] | None:
         """Return what made a column that `with_columns` added, if that was recorded."""
-        return self.index["settings"].get(column)
+        return self.settings.get(column)
 
     @property
     def has_texts(self) -> bool:
-        return self.longest["text"] > 0
+        return self._longest["text"] > 0
 
     @property
     def has_teacher(self) -> bool:
-        return self.longest["teacher_encoding"] > 0
+        return self._longest["teacher_encoding"] > 0
 
     @property
     def has_groups(self) -> bool:
@@ -91,33 +102,53 @@ class Store(Mapped):
     def has_copies(self) -> bool:
         return not self.is_blank("augmented")
 
+    @property
+    def has_ids(self) -> bool:
+        return not self.is_blank("given_id")
+
     def identities(self, rows: Rows = ALL) -> Words:
         """Return the hash of each sample's content, which equal samples share."""
-        return self.arrays["identity"][rows]
+        return self._arrays["identity"][rows]
 
     def groups(self, rows: Rows = ALL) -> Words:
         """Return the hash of each sample's group, or 0 if it has none."""
-        return self.arrays["group"][rows]
+        return self._arrays["group"][rows]
+
+    def given_ids(self, rows: Rows = ALL) -> Words:
+        """Return the hash of each sample's `id` field, or 0 if it has none."""
+        return self._arrays["given_id"][rows]
 
     def is_copy(self, rows: Rows = ALL) -> Array:
         """Return whether each sample is an augmented copy."""
-        return self.arrays["augmented"][rows]
+        return self._arrays["augmented"][rows]
 
     def classes_of(self, rows: Rows = ALL) -> Ints:
         """Return each sample's place in `class_names`, or -1 if it has no label."""
-        return self.cells["class"].take(self.arrays["cell"][rows])
+        return self._cells.classes[self._arrays["cell"][rows]]
 
     def tasks_of(self, rows: Rows = ALL) -> Ints:
         """Return each sample's place in `tasks`."""
-        return self.cells["task"].take(self.arrays["cell"][rows])
+        return self._cells.tasks[self._arrays["cell"][rows]]
+
+    def splits_of(self, rows: Rows = ALL) -> Array:
+        """Return each sample's place in `splits`."""
+        return self._cells.splits.astype(np.int32)[self._arrays["cell"][rows]]
+
+    def teacher_kinds(self, rows: Rows = ALL) -> Array:
+        """Return the `Kind` of each sample's `teacher_encoding`."""
+        return self._arrays["teacher_kind"][rows]
+
+    def teacher_choices(self, rows: Rows = ALL) -> Array:
+        """Return the teacher's best column for each sample, or -1 if it has no vector."""
+        return self._arrays["teacher_choice"][rows]
 
     def teacher_hashes(self, rows: Rows = ALL) -> Words:
         """Return the hash of each sample's `teacher_encoding`, or 0 if it has none."""
-        return self.arrays["teacher_hash"][rows]
+        return self._arrays["teacher_hash"][rows]
 
     def partly_taught_tasks(self) -> Ints:
         """Return the tasks in which some sample has no `teacher_encoding`."""
-        return np.unique(self.cells["task"][self.cells["taught"] < self.cells["count"]])
+        return np.unique(self._cells.tasks[self._cells.taught < self._cells.counts])
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -134,31 +165,42 @@ class Store(Mapped):
 
     @cached_property
     def source_files(self) -> list[str]:
-        return json.loads(self.other_files["sources.json"].tobytes())
+        return json.loads(self._other_files["sources.json"].tobytes())
 
     @cached_property
     def linking_ids(self) -> Array:
         """The hash of each sample's id, or 0. An augmented copy has that of its original."""
         if not self.has_copies:
-            return self.arrays["given_id"]
-        return ids_with_originals(self.arrays, self.source_files)
+            return self.given_ids()
+        return ids_with_originals(self._arrays, self.source_files)
 
     @cached_property
     def rejected(self) -> list[Rejected]:
-        return [Rejected(*item) for item in json.loads(self.other_files["rejected.json"].tobytes())]
+        return [
+            Rejected(*item) for item in json.loads(self._other_files["rejected.json"].tobytes())
+        ]
 
-    def class_rows(self, split: int) -> ClassRows:
+    def tally(self, rows: Ints) -> Tally:
+        counts = np.bincount(self._arrays["cell"][rows], minlength=len(self._cells.counts))
+        return self._cells.tally(counts)
+
+    def stored_tally(self, split: int | None) -> Tally:
+        """Return the tally of a split, or of all, without reading a column."""
+        cells = self._cells
+        if split is None:
+            return cells.tally(cells.counts)
+        return cells.tally(np.where(cells.splits == split, cells.counts, 0))
+
+    def class_rows(self, rows: Ints) -> ClassRows:
+        """Return the labelled `rows` in drawing order."""
+        return arrange(self._arrays, rows, self._cells.classes, self.task_of_class)
+
+    def stored_class_rows(self, split: int) -> ClassRows:
         """Return the drawing order of a split, as it was worked out when the store was built."""
-        sizes = self.cells["drawable"]
-        cells = np.flatnonzero((self.cells["split"] == split) & (sizes > 0))
-        start = sizes[self.cells["split"] < split].sum()
-        rows = self.arrays["order"][start : start + sizes[cells].sum()]
-        return ClassRows(
-            rows, self.cells["class"][cells], sizes[cells], self.cells["originals"][cells]
-        )
+        return self._cells.class_rows(split, self._arrays["order"])
 
     def strings(self, column: str, rows: Ints) -> list[str]:
-        values, offsets = self.arrays[column].data, self.arrays[f"{column}.offsets"]
+        values, offsets = self._arrays[column].data, self.offsets(column)
         bounds = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
         return [str(values[start:stop], "utf-8") for start, stop in bounds]
 
@@ -174,15 +216,17 @@ class Store(Mapped):
         return [text or self.source_of(row) for text, row in zip(texts, rows.tolist(), strict=True)]
 
     def source_of(self, row: int) -> str:
-        return place(self.source_files[self.arrays["file"][row]], int(self.arrays["line"][row]))
+        return place(self.source_files[self._arrays["file"][row]], int(self._arrays["line"][row]))
 
     def hashes(self, names: Collection[str], rows: Ints) -> Words:
-        """Return a hash of each row's values in those of the columns `names` that there are."""
+        """Return a hash of each row's values in the named columns. Absent ones are passed over."""
         mixed = np.zeros(len(rows), np.uint64)
-        for column in (column for column in self.columns if column.name in names):
-            values, starts, stops = self.arrays[column.name], rows, rows + 1
+        for column in self.columns:
+            if column.name not in names:
+                continue
+            values, starts, stops = self._arrays[column.name], rows, rows + 1
             if column.axis:
-                offsets = self.arrays[offsets_name(column.axis)]
+                offsets = self.offsets(column.axis.name)
                 starts, stops = offsets[starts], offsets[stops]
             bounds = zip(starts.tolist(), stops.tolist(), strict=True)
             own = (xxh3_64_intdigest(values[start:stop].tobytes()) for start, stop in bounds)
@@ -193,33 +237,41 @@ class Store(Mapped):
         """Return a hash of each row's targets other than its class, such as its transcript."""
         return self.hashes([LABELS], rows)
 
-    def cell(self, number: int) -> Cell:
-        split, task_number, label, taught = (
-            self.cells[name][number] for name in ("split", "task", "class", "taught")
-        )
-        task = self.tasks[task_number]
-        name = self.class_names[label] if label >= 0 else None
-        return Cell(
-            self.splits[split], task.teacher, task.language, name, task.form if taught else 0
-        )
-
     def in_pieces(self, rows: Ints) -> list[Ints]:
         """Cut `rows` into pieces that are small enough to hold in memory."""
-        stored = sum(array.nbytes for array in self.arrays.values())
+        stored = sum(array.nbytes for array in self._arrays.values())
         step = max(PIECE_BYTES * self.size // stored, 1)
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
+    def read(self, column: Column, rows: Ints) -> Array | Ragged:
+        """Return a copy of what `rows` have in a column, without filler."""
+        values = self._arrays[column.name]
+        if column.axis is None:
+            return values[rows]
+        offsets = self.offsets(column.axis.name)
+        starts, stops = runs(rows)
+        pieces = [values[a:b] for a, b in zip(offsets[starts], offsets[stops], strict=True)]
+        return Ragged(np.concatenate(pieces), self.lengths(column.axis.name, rows))
+
     def part(self, rows: Ints) -> Part:
         """Return `rows` as they would enter another store."""
-        starts, stops = runs(rows)
-        columns: dict[str, Array | Ragged] = {}
-        for column in self.columns:
-            values = self.arrays[column.name]
-            if column.axis is None:
-                columns[column.name] = values[rows]
-                continue
-            offsets = self.arrays[offsets_name(column.axis)]
-            pieces = [values[a:b] for a, b in zip(offsets[starts], offsets[stops], strict=True)]
-            columns[column.name] = Ragged(np.concatenate(pieces), offsets[rows + 1] - offsets[rows])
-        cells, columns["cell"] = np.unique(self.arrays["cell"][rows], return_inverse=True)
-        return Part([self.cell(number) for number in cells], columns)
+        columns = {column.name: self.read(column, rows) for column in self.columns}
+        cells, columns["cell"] = np.unique(self._arrays["cell"][rows], return_inverse=True)
+        return Part([self._cell(number) for number in cells], columns)
+
+    def _cell(self, number: int) -> Cell:
+        cells = self._cells
+        task, label = self.tasks[cells.tasks[number]], cells.classes[number]
+        name = self.class_names[label] if label >= 0 else None
+        form = task.form if cells.taught[number] else 0
+        return Cell(self.splits[cells.splits[number]], task.teacher, task.language, name, form)
+
+    # Until their last users are converted.
+    index = property(lambda self: {**self._index, "settings": self.settings})
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return {name: np.array(values) for name, values in self._index["cells"].items()}
+
+    def cell(self, number: int) -> Cell:
+        return self._cell(number)

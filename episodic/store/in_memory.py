@@ -14,21 +14,21 @@ class MemoryColumns(Columnar):
 
     def __init__(self, values: Mapping[Column, Array | Ragged]) -> None:
         self.columns = list(values)
-        self.arrays, self.longest = {}, {}
+        self._arrays, self._longest = {}, {}
         for column, own in values.items():
             if not isinstance(own, Ragged):
-                self.arrays[column.name] = own
+                self._arrays[column.name] = own
                 continue
             assert column.axis
-            self.longest[column.axis.name] = longest = int(own.lengths.max(initial=1))
-            self.arrays[offsets_name(column.axis)] = np.r_[longest, own.lengths].cumsum()
+            self._longest[column.axis.name] = longest = int(own.lengths.max(initial=1))
+            self._arrays[offsets_name(column.axis)] = np.r_[longest, own.lengths].cumsum()
             filler = np.full((longest, *column.shape), column.fill, column.dtype)
             pieces = [filler, own.values, filler]
-            self.arrays[column.name] = np.concatenate(pieces, dtype=column.dtype, casting="unsafe")
+            self._arrays[column.name] = np.concatenate(pieces, dtype=column.dtype, casting="unsafe")
 
     def content_hash(self) -> str:
         content = xxhash.xxh3_128()
-        for array in self.arrays.values():
+        for array in self._arrays.values():
             content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()
 
@@ -38,6 +38,6 @@ class CutColumns(Columnar):
 
     def __init__(self, whole: Columnar, axis: str, offsets: Array) -> None:
         self.columns = [c for c in whole.columns if c.served_as and c.axis and c.axis.name == axis]
-        self.arrays = {column.name: whole.values(column.name) for column in self.columns}
-        self.arrays[f"{axis}.offsets"] = offsets
-        self.longest = {axis: int(np.diff(offsets).max())}
+        self._arrays = {column.name: whole.values(column.name) for column in self.columns}
+        self._arrays[f"{axis}.offsets"] = offsets
+        self._longest = {axis: int(np.diff(offsets).max())}

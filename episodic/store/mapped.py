@@ -63,15 +63,15 @@ class Mapped(Columnar):
             )
         if index.pop("checksum") != digest(index):
             raise self.damaged(f"{INDEX} does not match its checksum")
-        self.index = index
+        self._index = index
         self.size: int = index["samples"]
         self.columns = [
             Column(**{**c, "shape": tuple(c["shape"]), "axis": c["axis"] and Axis(**c["axis"])})
             for c in index["columns"]
         ]
-        self.arrays = {}
+        self._arrays = {}
         # Mapped too, so that they can still be read if the folder is replaced.
-        self.other_files: dict[str, Array] = {}
+        self._other_files: dict[str, Array] = {}
         for name, expected in index["files"].items():
             file = self.path / Path(name).name
             with file.open("rb") as stream:
@@ -80,9 +80,9 @@ class Mapped(Columnar):
                         f"{name} has {size:,} bytes instead of {expected['bytes']:,}"
                     )
                 if file.suffix == ".npy":
-                    self.arrays[file.stem] = map_array(stream, size)
+                    self._arrays[file.stem] = map_array(stream, size)
                 else:
-                    self.other_files[file.name] = map_bytes(stream, size)
+                    self._other_files[file.name] = map_bytes(stream, size)
 
     def _unreadable(self, error: OSError) -> DataError:
         name = os.path.basename(error.filename or "")
@@ -105,24 +105,24 @@ class Mapped(Columnar):
     @property
     def origins(self) -> list[str]:
         """The paths or names of what this was built from."""
-        return self.index["origins"]
+        return self._index["origins"]
 
     @property
     def file_names(self) -> set[str]:
-        return {INDEX, *self.index["files"]}
+        return {INDEX, *self._index["files"]}
 
     def file_entries(self, arrays: Iterable[str]) -> list[dict[str, Any] | None]:
         """Return the size and the checksum of each array's file, or None if there is none."""
-        return [self.index["files"].get(f"{name}.npy") for name in arrays]
+        return [self._index["files"].get(f"{name}.npy") for name in arrays]
 
     def altered_files(self) -> list[str]:
         """Return the files that no longer have their checksum. This reads the whole store."""
-        files = self.index["files"]
+        files = self._index["files"]
         return [name for name in files if file_entry(self.path / Path(name).name) != files[name]]
 
     @cached_property
     def checksum(self) -> str:
-        return digest(self.index["files"], self.index.get("tasks"), self.index.get("splits"))
+        return digest(self._index["files"], self._index.get("tasks"), self._index.get("splits"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (type(self), str(self.path), self.checksum)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from episodic._util.markup import Rows
+from episodic._util.markup import TextTable
 from episodic.errors import counted
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def episode_title(episode: "Episode") -> str:
     )
 
 
-def episode_table(episode: "Episode") -> Rows:
+def episode_table(episode: "Episode") -> TextTable:
     """The column `teacher` has the teacher's probability for the label."""
     has_teacher = not episode.is_gold and not episode.query.metadata.no_logits
     table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "sample"]]
