@@ -16,7 +16,7 @@ from episodic.schema.names import split_in
 def tags(corpus: Corpus, sample_ids: Any) -> list[str]:
     """Return each clip's tag: the name that its corpus gives it, or else its file's."""
     store = checked_corpus(corpus, "tags").view.store
-    if TAG not in store.arrays:
+    if not store.has_column(TAG):
         raise EpisodicError("Only clips of sound and stored features have tags.")
     return store.strings(TAG, corpus.checked_ids(sample_ids))
 
@@ -31,7 +31,7 @@ def within(corpus: Corpus, *, frames: int = 0, labels: int = 0) -> Corpus:
     fits = np.ones(len(rows), bool)
     for axis, limit in ((FRAMES.name, frames), (LABELS, labels)):
         if whole_number(axis, limit):
-            if axis not in store.longest:
+            if not store.has_axis(axis):
                 raise EpisodicError(
                     f"This corpus stores no {axis} at each clip's own length to limit."
                 )
@@ -64,7 +64,7 @@ class EpochFilter:
                 raise EpisodicError(f"Give epochs as (first, last), from 1, not {epochs!r}.")
             if strange := rule.keys() - {"subsets", "max_mean_len"}:
                 raise EpisodicError(unknown("rule", min(strange), ["subsets", "max_mean_len"]))
-            if "max_mean_len" in rule and not corpus.view.store.longest["text"]:
+            if "max_mean_len" in rule and not corpus.view.store.has_texts:
                 raise EpisodicError("max_mean_len needs transcripts, and the corpus has none.")
 
     def __repr__(self) -> str:

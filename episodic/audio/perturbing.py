@@ -49,7 +49,7 @@ class Perturb(BuiltInTransform):
 
     def transform(self, batch: Samples, key: Key) -> Samples:
         store, waves = batch.metadata.provenance.store, batch.inputs.get("input_values")
-        rate = store and store.index["notes"].get("sample_rate")
+        rate = store and store.notes.get("sample_rate")
         if not rate or waves is None or waves.dim() != 2 or batch.metadata.per_step:
             raise EpisodicError(
                 "Perturb needs the plain waveforms, of one corpus rather than a Mix."

@@ -39,7 +39,7 @@ class Pieces(Items):
     ) -> None:
         view = checked_corpus(corpus, "Pieces").view
         store, self.split = view.store, view.split_named(split)
-        if FRAMES.name not in store.longest:
+        if not store.has_axis(FRAMES.name):
             raise EpisodicError("Pieces needs a corpus of sound or features that differ in length.")
         self._whole, self._length = (
             CorpusItems(corpus, self.split),
@@ -76,7 +76,7 @@ class Pieces(Items):
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         gather, labels = self.gather(pad_to), self._whole.labels
         store, clips = self._whole.corpus.view.store, self._clip_of[ids]
-        draw = Draw(ids, labels.of_cell[store.arrays["cell"][clips]], offsets)
+        draw = Draw(ids, labels.of(clips), offsets)
         metadata = gather.metadata(labels.count)._replace(provenance=Provenance(store))
         return Prepared(Block(gather, draw, None, clips), metadata, len(ids))
 
@@ -121,7 +121,7 @@ class NextLevel(BuiltInTransform):
 
     def transform(self, batch: Samples, key: Key) -> Samples:
         store, own = batch.metadata.provenance.store, [self.quantized.bits, self.quantized.law]
-        if store and (stored := store.index["notes"].get("quantized")) != own:
+        if store and (stored := store.notes.get("quantized")) != own:
             raise EpisodicError(f"NextLevel has the bits and law {own}, and the corpus {stored}.")
         levels, real, middle = batch.input_ids, batch.attention_mask, self.quantized.levels // 2
         stop = int(self.widths(np.array(levels.shape[1]))) - self.silence

@@ -33,7 +33,7 @@ def of_frames(corpus: Corpus, d_output: int, l_output: int | None, **fields: Any
         d_output=d_output,
         l_output=l_output,
         corpus=corpus,
-        defaults={"by_length": FRAMES.name in store.longest, **fields.pop("defaults", {})},
+        defaults={"by_length": store.has_axis(FRAMES.name), **fields.pop("defaults", {})},
         **fields,
     )
 

@@ -57,7 +57,7 @@ def _newest(shelf: Path) -> tuple[Path | None, int, list[str | None]]:
     from episodic.store.mapped import Mapped
 
     store = newest_store(Mapped, shelf)
-    return (store.path, store.size, store.index["origins"]) if store else (None, 0, [])
+    return (store.path, store.size, store.origins) if store else (None, 0, [])
 
 
 def _bytes_in(folder: Path) -> int:

@@ -34,8 +34,8 @@ class Labelled:
             raise EpisodicError("A scenario cannot be tested on the split that it trains on.")
         labels = Labels(view, None)
         self.classes, self.class_numbers = labels.names(), labels.numbers
-        self._of_row = labels.of_cell[view.store.arrays["cell"]]
-        self._of_row[view.store.arrays["augmented"]] = -1
+        self._of_row = labels.of()
+        self._of_row[view.store.is_copy()] = -1
         self.train, self.test = (
             rows[self._of_row[rows] >= 0] for rows in map(corpus.sample_ids, ("train", test))
         )

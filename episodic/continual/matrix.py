@@ -14,9 +14,9 @@ from episodic.errors import EpisodicError, counted, one_of, printable, share, wh
 from episodic.evaluation.plot import new_figure, save_figure
 from episodic.evaluation.ranks import from_all_ranks
 from episodic.loader import Loader
-from episodic.models.inference import Device
 from episodic.sources.batches import Batches
 from episodic.tensors.samples import Samples
+from episodic.tensors.transfer import Device
 from episodic.tensors.transforms import Transforms
 
 Predict = Callable[[Samples], Tensor]

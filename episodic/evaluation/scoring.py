@@ -14,11 +14,11 @@ from episodic.evaluation.metrics import accuracy_and_f1, open_accuracy, open_aur
 from episodic.evaluation.ranks import from_all_ranks
 from episodic.evaluation.report import Report
 from episodic.loader import Loader
-from episodic.models.inference import Device
 from episodic.sources.episode_source import EpisodeSource
 from episodic.sources.mix import Mix
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
+from episodic.tensors.transfer import Device
 from episodic.tensors.transforms import Transforms
 
 

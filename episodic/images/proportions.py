@@ -9,16 +9,16 @@ from episodic.store.format import Store
 
 def refuse_stretched(store: Store | None) -> None:
     """Refuse a store with any stretched image, so that the first batch fails, not a late one."""
-    if store is None or PIXELS not in store.arrays:
+    if store is None or not store.has_column(PIXELS):
         return
-    if STRETCHED in store.arrays:
-        if STRETCHED not in store.constant:
-            row = int(store.arrays[STRETCHED].argmax())
+    if store.has_column(STRETCHED):
+        if not store.is_blank(STRETCHED):
+            row = int(store.values(STRETCHED).argmax())
             raise EpisodicError(
                 'preprocessing("imagenet") and Resize(shorter=True) keep proportions, but '
                 f"{store.source_of(row)} was stretched when it was stored. {_remedy(store)}"
             )
-    elif store.encoder in stretching_fingerprints(store.arrays[PIXELS].shape[1:]):
+    elif store.encoder in stretching_fingerprints(store.values(PIXELS).shape[1:]):
         warnings.warn(
             "This store is from before stores recorded which images they stretched, so any "
             f"that had another shape are out of proportion. {_remedy(store)}",
@@ -27,7 +27,7 @@ def refuse_stretched(store: Store | None) -> None:
 
 
 def _remedy(store: Store) -> str:
-    height, width = store.arrays[PIXELS].shape[2:]
+    height, width = store.values(PIXELS).shape[2:]
     size = height if height == width else (height, width)
     return (
         f'Load the images with encoder=episodic.images.Pixels({size}, aspect="crop"). To train on '

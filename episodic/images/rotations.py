@@ -31,7 +31,7 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
     store = view.store
     if corpus.notes.get("split_before") == "with_rotations":
         raise EpisodicError("This corpus has its rotations already.")
-    if len(set(store.arrays[PIXELS].shape[2:])) > 1:
+    if len(set(store.values(PIXELS).shape[2:])) > 1:
         raise EpisodicError("Only square images can be turned. Load them with Pixels(size=...).")
     tasks = [
         replace(task, classes=sorted(names, key=natural_order))

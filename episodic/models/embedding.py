@@ -17,7 +17,6 @@ from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, one_of, whole_number
 from episodic.models.files import ModelFiles
 from episodic.models.inference import (
-    Device,
     check_vocabulary,
     chosen_device,
     evaluating,
@@ -33,6 +32,7 @@ from episodic.store.added_columns import AddedColumns
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.format import Store
 from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
+from episodic.tensors.transfer import Device
 
 EMBEDDINGS = "embeddings"
 
@@ -149,8 +149,7 @@ def _samples_digest(store: Store, rows: Ints) -> str:
     """Return a digest of the rows, and of the texts and tokens that the store has for them."""
     tokens = [column.name for column in store.columns if column.axis and column.served_as]
     names = [*tokens, "tokens.offsets", "text", "text.offsets", "text_pair", "text_pair.offsets"]
-    files = [store.index["files"].get(f"{name}.npy") for name in names]
-    return digest(files, xxhash.xxh3_128_hexdigest(rows.tobytes()))
+    return digest(store.file_entries(names), xxhash.xxh3_128_hexdigest(rows.tobytes()))
 
 
 def _write_column(

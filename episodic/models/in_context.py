@@ -116,7 +116,7 @@ class InContext:
             )
         if store.kind != "text":
             raise EpisodicError(f"InContext is for texts, and the corpus holds {store.kind}.")
-        if store.index["notes"].get("vocabulary") not in (None, self._vocabulary):
+        if store.notes.get("vocabulary") not in (None, self._vocabulary):
             raise EpisodicError("The corpus was not loaded with this tokenizer. Use the same one.")
         _check_untransformed(samples, store)
         texts = []
@@ -238,7 +238,7 @@ def _check_untransformed(samples: Samples, store: Store) -> None:
     """Refuse tokens that a transform has changed, since the raw texts would not show that."""
     if "input_ids" not in samples.inputs or not len(samples):
         return
-    ids, offsets = store.arrays["input_ids"], store.arrays["tokens.offsets"]
+    ids, offsets = store.values("input_ids"), store.offsets("tokens")
     stored = [ids[offsets[row] : offsets[row + 1]] for row in samples.sample_ids.tolist()]
     served = samples.input_ids[samples.attention_mask != 0].cpu().numpy()
     if not np.array_equal(served, np.concatenate(stored)):

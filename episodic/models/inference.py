@@ -20,8 +20,7 @@ from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.format import Store
 from episodic.tensors.gather import Block, Gather
-
-Device = torch.device | str | None
+from episodic.tensors.transfer import Device
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
 BATCH_TOKENS = {"cpu": 2048}
@@ -69,19 +68,19 @@ def check_vocabulary(store: Store, model: Any, tokenizer: Any = None) -> None:
 
     `tokenizer` defaults to the model's own. If it has none, only the size can be checked.
     """
-    if "vocabulary" not in store.index["notes"]:
+    if "vocabulary" not in store.notes:
         raise EpisodicError("The corpus has no tokens. Load it with the model's tokenizer.")
     name = getattr(model, "name_or_path", None)
     size = getattr(getattr(model, "config", None), "vocab_size", None)
     fill = next(column.fill for column in store.columns if column.name == "input_ids")
-    if size is not None and (largest := int(max(store.arrays["input_ids"].max(), fill))) >= size:
+    if size is not None and (largest := int(max(store.values("input_ids").max(), fill))) >= size:
         raise EpisodicError(
             f"The vocabulary of the model {name!r} has {size:,} tokens, and the corpus has the "
             f"token id {largest:,}. Load the corpus with the model's own tokenizer. If you added "
             "tokens to that, call model.resize_token_embeddings(len(tokenizer))."
         )
     tokenizer = own_tokenizer(model) if tokenizer is None else tokenizer
-    if tokenizer is None or vocabulary_digest(tokenizer) == store.index["notes"]["vocabulary"]:
+    if tokenizer is None or vocabulary_digest(tokenizer) == store.notes["vocabulary"]:
         return
     has_added_tokens = size is not None and size > len(tokenizer)
     if not (has_added_tokens and _spells_the_texts(store, tokenizer)):
@@ -97,8 +96,8 @@ def _spells_the_texts(store: Store, tokenizer: Any) -> bool:
     A store has only a digest of its vocabulary, which any added token changes. So each id is
     decoded where it first occurs, together with its neighbours, and looked for in that text.
     """
-    offsets = store.arrays["tokens.offsets"]
-    ids = store.arrays["input_ids"][: offsets[-1]]
+    offsets = store.offsets("tokens")
+    ids = store.values("input_ids")[: offsets[-1]]
     rows = np.unique(offsets.searchsorted(np.unique(ids, return_index=True)[1], "right") - 1)
     ordinary = set(tokenizer.get_vocab().values()) - set(tokenizer.all_special_ids)
 

@@ -30,7 +30,6 @@ from episodic.corpus.selecting import field_of
 from episodic.errors import EpisodicError, listed
 from episodic.models.inference import (
     ByLength,
-    Device,
     check_vocabulary,
     chosen_device,
     evaluating,
@@ -39,6 +38,7 @@ from episodic.models.inference import (
 )
 from episodic.rng import digest
 from episodic.schema.names import as_integer, name_of
+from episodic.tensors.transfer import Device
 
 _NUMBER = re.compile(r"(?:^-)?[0-9]+")
 

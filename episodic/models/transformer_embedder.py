@@ -54,7 +54,7 @@ class TransformerEmbedder:
             tensors = text_inputs(store.texts(batch))
             return {name: tensor.to(device) for name, tensor in tensors.items()}
 
-        lengths = store.arrays[FULL_LENGTH][rows].astype(int) + text_inputs.prompt_length
+        lengths = store.values(FULL_LENGTH)[rows].astype(int) + text_inputs.prompt_length
         return LengthBatches(rows, lengths.clip(max=self._limit), inputs, device, tokens)
 
     def vectors(self, inputs: dict[str, Tensor]) -> Tensor:
@@ -139,14 +139,14 @@ class TransformerEmbedder:
 
     def _stored_cut(self) -> int | None:
         """Return the length at which `load` cut the texts, if it cut any."""
-        longest = self._store.longest["tokens"]
-        return longest if self._store.arrays[FULL_LENGTH].max() > longest else None
+        longest = self._store.max_length("tokens")
+        return longest if self._store.values(FULL_LENGTH).max() > longest else None
 
     def _inputs_from_texts(self, tokenizer: Any, *, is_limit_given: bool) -> TextInputs | None:
         config, limit, cut = self._config, self._limit, self._stored_cut()
-        are_too_long = limit is not None and self._store.longest["tokens"] > limit
+        are_too_long = limit is not None and self._store.max_length("tokens") > limit
         are_too_short = cut is not None and cut != limit
-        vocabulary = self._store.index["notes"]["vocabulary"]
+        vocabulary = self._store.notes["vocabulary"]
         must_tokenise = config.prompt or config.lower_case or are_too_long
         if not (must_tokenise or are_too_short):
             return None

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from episodic import rng
 from episodic.columns import IGNORED, LABELS, MASK, Array, Axis, Column, Ragged
@@ -38,6 +37,8 @@ class Arrays(Items):
         per_step: The keys that have a value for each step, or for each of the last steps. By
             default, those that are as long as the input in every sample.
     """
+
+    _table: MemoryColumns
 
     def __init__(
         self,
@@ -72,7 +73,7 @@ class Arrays(Items):
                     "only if each of the two has one length."
                 )
         self.ids, self._table = np.arange(min(sizes)), table_of(self._values, alike)
-        labels = self._table.arrays.get(LABELS, np.zeros(0))
+        labels = self._table.values(LABELS) if LABELS in lengths else np.zeros(0)
         self._ways = max(int(labels.max()) + 1, 0) if labels.dtype.kind in "iub" else 0
 
     @classmethod
@@ -97,10 +98,7 @@ class Arrays(Items):
 
     @cached_property
     def fingerprint(self) -> str:
-        content = xxhash.xxh3_128()
-        for array in self._table.arrays.values():
-            content.update(np.ascontiguousarray(array).data)
-        return rng.digest(content.hexdigest(), self._table.columns, sorted(self._per_step))
+        return rng.digest(self._table.content_hash(), self._table.columns, sorted(self._per_step))
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         gather = self.gather(pad_to)

@@ -9,6 +9,7 @@ import torch.distributed
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+Device = torch.device | str | None
 Tag = TypeVar("Tag")
 
 
