@@ -37,7 +37,8 @@ class Buffers:
             return np.empty(shape, dtype)
         with self._lock:
             # Every view of a block, and so every tensor, refers to it. The probe has no view.
-            *counts, unused = map(sys.getrefcount, [*self._blocks, *(_probe := [np.empty(0)])])
+            probe = [np.empty(0)]
+            *counts, unused = map(sys.getrefcount, self._blocks + probe)
             free = [place for place, count in enumerate(counts) if count == unused]
             fitting = [place for place in free if size <= len(self._blocks[place]) < 2 * size]
             if fitting:

@@ -38,9 +38,8 @@ class BatchOptions:
                 whole_number(name, value, least=1)
         if self.batch_size is None and self.max_tokens is None:
             raise EpisodicError("Give batch_size=, max_tokens= or both.")
-        if (self.halve_above or self.halve_labels_above) and (
-            self.max_tokens or not self.by_length
-        ):
+        halves = self.halve_above or self.halve_labels_above
+        if halves and (self.max_tokens or not self.by_length):
             raise EpisodicError(
                 "Halving needs by_length=True and a batch_size, without max_tokens."
             )
@@ -80,13 +79,13 @@ def chosen_items(options: BatchOptions, split: str, items: Ints, epoch: int) -> 
 def in_batches(
     options: BatchOptions, items: Ints, lengths: Callable[[str], Ints], stream: rng.Words
 ) -> Epoch:
-    """Cut `items` into batches. `lengths("inputs")` and `lengths("labels")` have all items'."""
+    """Cut `items` into batches. `lengths` gives all lengths of `"inputs"` or `"labels"`, by id."""
     size = options.batch_size or len(items)
     if options.streams:
-        lanes = size * options.ranks
-        if len(items) < lanes:
-            raise SamplingError(f"{len(items):,} items cannot fill {lanes:,} streams. Use fewer.")
-        items = items[: len(items) - len(items) % lanes].reshape(lanes, -1).T.ravel()
+        streams = size * options.ranks
+        if len(items) < streams:
+            raise SamplingError(f"{len(items):,} items cannot fill {streams:,} streams. Use fewer.")
+        items = items[: len(items) - len(items) % streams].reshape(streams, -1).T.ravel()
     elif options.drop_last and not options.max_tokens:
         items = items[: len(items) - len(items) % size]
     bounds = np.r_[np.arange(0, len(items), size), len(items)]
@@ -103,10 +102,10 @@ def in_batches(
     bounds = np.union1d(bounds, bounds[:-1][too_long & (np.diff(bounds) == size)] + size // 2)
     if not options.shuffle:
         return Epoch(items, bounds)
-    turns = rng.permutation(stream, len(bounds) - 1)
+    batch_order = rng.permutation(stream, len(bounds) - 1)
     sizes = np.diff(bounds)
-    order = turns.argsort().repeat(sizes).argsort(kind="stable")
-    return Epoch(items[order], np.r_[0, sizes[turns].cumsum()])
+    order = batch_order.argsort().repeat(sizes).argsort(kind="stable")
+    return Epoch(items[order], np.r_[0, sizes[batch_order].cumsum()])
 
 
 def filled_bounds(lengths: Ints, budget: int, most_rows: int) -> Ints:

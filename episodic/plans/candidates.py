@@ -29,7 +29,8 @@ class Skipped:
         task = f"task {self.task!r}" if self.task else "the corpus"
         if self.label is None:
             return f"{task} {self.reason}"
-        return f"class {self.label!r}{f' of {task}' if self.task else ''} {self.reason}"
+        of_task = f" of {task}" if self.task else ""
+        return f"class {self.label!r}{of_task} {self.reason}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +41,13 @@ class Candidates:
         rows: Sample ids, class by class.
         classes: The store's number of each class. An out-of-scope class is its task's last.
         starts: `[2, classes]`: where in `rows` its query and its support candidates begin.
-        stops: Where they end. Without pools the two stretches begin together.
+        stops: Where they end. Without pools the two ranges begin together.
         needs: `[2, classes]`: the queries and shots that it is sure to be able to give.
         sizes: How many samples each class has, without augmented copies.
         tasks: The store's number of each task.
         task_offsets: Where each task's classes begin, and where the last one's end.
         support_classes: The class of its support, if that can be of another task.
-        pooled: Whether the two stretches are apart.
+        pooled: Whether the two ranges are apart.
         groups: Set if each episode must keep groups to one side itself.
         links: A digest of what copies and translations add to the groups, if anything.
         skipped: What was too small.
@@ -67,7 +68,7 @@ class Candidates:
     skipped: list[Skipped]
 
 
-class _Room(NamedTuple):
+class _Capacity(NamedTuple):
     """For each class of a split: what it must be able to give to each side, and what it can."""
 
     needs: Ints
@@ -96,9 +97,11 @@ def find_candidates(
     while True:
         of_class = needs[task_of][:, [2, 1]].T
         of_class[:, is_outside] = [[outsiders.queries], [0]]
-        room = _room(index, of_class, pools)
-        short = kept & (room.has < room.needs).any(0)
-        small += [_too_small(store, index, room, at, pools) for at in short.nonzero()[0].tolist()]
+        capacity = _capacity(index, of_class, pools)
+        short = kept & (capacity.has < capacity.needs).any(0)
+        small += [
+            _too_small(store, index, capacity, at, pools) for at in short.nonzero()[0].tolist()
+        ]
         kept &= ~short
         left = np.bincount(task_of[kept], minlength=len(present)) if skip else present
         former, needs = needs, _needs(protocol, left)
@@ -116,25 +119,26 @@ def find_candidates(
     if not (skip and kept.any()):
         _refuse(split, narrow, small, skip)
 
-    rows, bounds = _stretches(store, index, room, pools)
+    rows, bounds = _ranges(store, index, capacity, pools)
     chosen = np.flatnonzero(kept)
     chosen = chosen[np.lexsort((is_outside[chosen], task_of[chosen]))]
     first = np.unique(task_of[chosen], return_index=True)[1]
+    groups = None
+    if capacity.groups and not pools:  # Pools keep groups apart already.
+        groups = capacity.groups._replace(in_task=capacity.groups.in_task[chosen])
     return Candidates(
         rows=rows,
         classes=index.classes[chosen],
         starts=bounds[:2].take(chosen, 1),
         stops=bounds[2:].take(chosen, 1),
-        needs=room.needs.take(chosen, 1),
+        needs=capacity.needs.take(chosen, 1),
         sizes=index.for_queries[chosen],
         tasks=store.task_of_class[index.classes[chosen[first]]],
         task_offsets=np.r_[first, len(chosen)],
         support_classes=None if index.support_classes is None else index.support_classes[chosen],
         pooled=bool(pools) or index.is_paired,
-        groups=None
-        if pools or not room.groups
-        else room.groups._replace(in_task=room.groups.in_task[chosen]),
-        links=index.links if room.groups else None,
+        groups=groups,
+        links=index.links if capacity.groups else None,
         skipped=narrow + small,
     )
 
@@ -145,18 +149,21 @@ def _out_of_scope(store: Store, index: ClassIndex, label: str | None) -> Array:
     return np.array([store.class_names[number] == label for number in index.classes.tolist()])
 
 
-def _stretches(
-    store: Store, index: ClassIndex, room: _Room, pools: float | None
+def _ranges(
+    store: Store, index: ClassIndex, capacity: _Capacity, pools: float | None
 ) -> tuple[Ints, Ints]:
     """Return the rows, and `[4, classes]`: where queries and support begin, and where they end."""
     rows, sizes = index.rows, index.sizes
-    if pools and room.groups:
-        pool = np.where(room.groups.in_support, 1, 2 * store.is_copy(rows))
+    if pools and capacity.groups:
+        # Query originals, then the support's rows, then copies on the query side, which go unused.
+        pool = np.where(capacity.groups.in_support, 1, 2 * store.is_copy(rows))
         rows = rows[np.lexsort((pool, index.class_of_row()))]
+    zero = np.zeros_like(sizes)
     if pools:
-        bounds = [0 * sizes, room.has[QUERY], room.has[QUERY], room.has.sum(0)]
+        bounds = [zero, capacity.has[QUERY], capacity.has[QUERY], capacity.has.sum(0)]
     else:
-        bounds = [0 * sizes, index.for_queries * index.is_paired, index.for_queries, sizes]
+        support_start = index.for_queries if index.is_paired else zero
+        bounds = [zero, support_start, index.for_queries, sizes]
     return rows, sizes.cumsum() - sizes + np.array(bounds)
 
 
@@ -166,33 +173,37 @@ def _needs(protocol: Protocol, classes: Ints) -> Ints:
     return np.array([protocol.needs(max(count, 1)) for count in distinct.tolist()])[places]
 
 
-def _room(index: ClassIndex, needs: Ints, pools: float | None) -> _Room:
+def _capacity(index: ClassIndex, needs: Ints, pools: float | None) -> _Capacity:
     sizes, for_queries = index.sizes, index.for_queries
     if groups := find_groups(index, needs, pools):
         sides = index.may_serve() & [~groups.in_support, groups.in_support]
         has = [np.bincount(index.class_of_row()[side], minlength=len(sizes)) for side in sides]
     elif pools:
-        # Rows are in order of their hash, so any stretch of them is a random sample.
+        # Rows are in order of their hash, so any range of them is a random sample.
         for_queries = for_queries - np.floor(for_queries * pools + 1e-9).astype(np.int64)
         has = [for_queries, sizes - for_queries]
     else:
         has = [for_queries, sizes - (for_queries if index.is_paired else needs[QUERY])]
-    return _Room(needs, np.array(has), groups)
+    return _Capacity(needs, np.array(has), groups)
 
 
 def _too_small(
-    store: Store, index: ClassIndex, room: _Room, at: int, pools: float | None
+    store: Store, index: ClassIndex, capacity: _Capacity, at: int, pools: float | None
 ) -> Skipped:
-    (queries, shots), has = room.needs[:, at], room.has[:, at]
+    (queries, shots), has = capacity.needs[:, at], capacity.has[:, at]
     size = (index.sizes if index.is_paired else index.for_queries)[at]
     reason = (
         f"has {counted(size, 'distinct sample')} and needs {shots + queries} "
         f"({shots} for support and {queries} for queries)"
     )
-    if room.groups or pools or index.is_paired:
-        tied = "its groups, copies and translations give" if index.links else "its groups give"
-        how = tied if room.groups else "its pools hold" if pools else "it has"
-        reason += f"; {how} {has[SUPPORT]} for support and {has[QUERY]} for queries"
+    counts = f"{has[SUPPORT]} for support and {has[QUERY]} for queries"
+    if capacity.groups:
+        ties = "groups, copies and translations" if index.links else "groups"
+        reason += f"; its {ties} give {counts}"
+    elif pools:
+        reason += f"; its pools hold {counts}"
+    elif index.is_paired:
+        reason += f"; it has {counts}"
     return Skipped(
         index.task_names[index.task_of[at]], store.class_names[index.classes[at]], reason
     )

@@ -1,4 +1,4 @@
-"""Line up the rows that episodes can come from, class by class: of one place, or of two."""
+"""Index the rows that episodes can come from by class, in one split and task or in a pair."""
 
 from collections.abc import Iterator
 from itertools import pairwise, permutations
@@ -18,7 +18,9 @@ from episodic.store.format import Store
 
 
 class ClassIndex(NamedTuple):
-    """Classes with their rows, task by task. Where two places are paired, a task is such a pair.
+    """Classes with their rows, task by task.
+
+    A protocol may pair two splits or two languages. Each such pair then counts as a task.
 
     Attributes:
         rows: Sample ids. In each class, those that may be queries come first.
@@ -27,7 +29,7 @@ class ClassIndex(NamedTuple):
         for_queries: How many of them may be queries.
         task_of: Each class's place in `task_names`.
         task_names: Names for messages.
-        support_classes: If places are paired, each class's number on the support side. Rows that
+        support_classes: In a pair, each class's number on the support side. Rows that
             may be queries then serve only as queries.
         groups: Each row's group, if any row is tied to another.
         links: If copies or translations tie rows that no group does, a digest of those ties.
@@ -74,24 +76,27 @@ def index_classes(view: View, split: str, pairing: Pairing | None) -> ClassIndex
 def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
     store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
     if not len(rows):
+        in_paths = "" if store.kind == "text" else ", or its place in the paths with layout="
         raise SamplingError(
             f"No sample of split {split!r} has a label, and episodes need classes. "
-            "Name the label's column with load(columns={'label': ...})."
+            f"Name the label's column with load(columns={{'label': ...}}){in_paths}."
         )
-    if pairing is None:
-        names = [task.name for task in store.tasks]
-        return ClassIndex(rows, classes, sizes, originals, store.task_of_class[classes], names)
+    if pairing is not None:
+        return _paired_index(view, split, pairing)
+    names = [task.name for task in store.tasks]
+    return ClassIndex(rows, classes, sizes, originals, store.task_of_class[classes], names)
 
+
+def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
+    store = view.store
     query_split = view.split_named(pairing.query_split or split)
     if query_split == split and not pairing.across_languages:
         raise SamplingError(
             f"The support and the queries would both be all of split {split!r}. Draw the episodes "
             'from another split, as in Episodes(corpus, "train", ...).'
         )
-    supports, queries = (
-        _by_task(view, split, copies=True),
-        _by_task(view, query_split, copies=False),
-    )
+    supports = _by_task(view, split, copies=True)
+    queries = _by_task(view, query_split, copies=False)
     identities, names, pieces, described = store.identities(), [], [], []
     for source, target in _pairs(store, list(supports), list(queries), pairing):
         asked = identities[np.concatenate([own for _, own in queries[target].values()])]
@@ -104,7 +109,7 @@ def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIn
             }
         for label, (number, own) in wanted.items():
             other, offered = supports[source].get(label, (number, own[:0]))
-            # A text that is on both sides stays a query, so that the queries stay whole.
+            # A sample that is on both sides stays a query, so that the queries stay whole.
             offered = offered[~np.isin(identities[offered], asked)]
             pieces += [own, offered]
             described.append((number, len(own) + len(offered), len(own), len(names), other))
@@ -122,10 +127,8 @@ def _by_task(view: View, split: str, *, copies: bool) -> dict[int, dict[str, tup
     bounds = pairwise([0, *sizes.cumsum().tolist()])
     for number, (start, stop), count in zip(classes.tolist(), bounds, originals, strict=True):
         own = rows[start : stop if copies else start + count]
-        tasks.setdefault(int(store.task_of_class[number]), {})[store.class_names[number]] = (
-            number,
-            own,
-        )
+        task, name = int(store.task_of_class[number]), store.class_names[number]
+        tasks.setdefault(task, {})[name] = number, own
     return tasks
 
 
@@ -134,19 +137,18 @@ def _pairs(
 ) -> Iterator[tuple[int, int]]:
     tasks = store.tasks
     if not pairing.across_languages:
-        if (lacking := [tasks[n].name for n in targets if n not in sources]) or not targets:
+        lacking = [tasks[n].name for n in targets if n not in sources]
+        if lacking or not targets:
             raise SamplingError(
                 f"The tasks {listed(lacking)} have queries but no support, or no query has a "
                 "label. Select tasks that both splits have."
             )
         return ((task, task) for task in targets)
     languages = sorted({tasks[n].language or "" for n in sources} - {""})
-    of_support, of_queries = (
-        pairing.support_languages or languages,
-        pairing.query_languages or languages,
-    )
-    for language in sorted({*of_support, *of_queries} - {*languages}):
-        raise SamplingError(unknown("language", language, languages))
+    of_support = pairing.support_languages or languages
+    of_queries = pairing.query_languages or languages
+    if absent := {*of_support, *of_queries} - {*languages}:
+        raise SamplingError(unknown("language", min(absent), languages))
     pairs = [
         (a, b)
         for a, b in permutations(sources, 2)

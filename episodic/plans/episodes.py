@@ -93,7 +93,8 @@ class EpisodePlan:
     def draw(self, indices: Ints) -> EpisodeDraw:
         candidates = self.candidates
         keys = rng.words(self.stream, indices)
-        chosen = self._choose_classes(keys, dice := Dice(keys))
+        dice = Dice(keys)
+        chosen = self._choose_classes(keys, dice)
         drawn, layout, random = self._draw_rows(chosen, keys, *self._counts(chosen, dice))
 
         order = shuffled(random[: len(layout.query_lanes.tags)], layout.query_lanes)
@@ -158,18 +159,15 @@ class EpisodePlan:
     ) -> tuple[Ints, RowLayout, Words]:
         """Return the candidates' row for each place, the layout, and the random word of each."""
         candidates, slots, places = self.candidates, chosen.slots, chosen.places
-        if (
-            chosen.even
-            and not candidates.groups
-            and (sure := self._always_afforded(shots, queries))
-        ):
+        is_regular = chosen.even and not candidates.groups
+        if is_regular and (sure := self._always_available(shots, queries)):
             layout = even_layout(
                 len(keys), chosen.even, *sure, candidates.pooled, len(candidates.rows)
             )
         else:
             shape = len(keys), slots.counts.max()
             counts = (np.broadcast_to(c, shape)[slots.owner, slots.rank] for c in (shots, queries))
-            shots, queries = self._afforded(places, *counts)
+            shots, queries = self._available(places, *counts)
             if candidates.groups:
                 request = Request(slots.owner, places, chosen.way_keys, shots, queries)
                 drawn, shots, queries = draw_grouped(candidates, candidates.groups, request, keys)
@@ -193,13 +191,13 @@ class EpisodePlan:
         else:
             first, stop = offsets[task], self._task_stops[task]
             places = weighted_distinct(way_keys, slots, first, stop, self.class_ends)
-            # Heavy classes tend to be drawn first, which must not earn them the low labels.
+            # Heavy classes tend to be drawn first, and unshuffled would get the low labels.
             random = rng.words(way_keys, np.array([-1]))
             places = places[shuffled(random, Lanes.of(slots.owner, len(task), SHUFFLE_SPAN))]
         return places
 
     def _checked(self, counts: Counts, given: Ints, method: str, least: int) -> Counts:
-        """Return what the protocol drew, unless that is no count for each of `given`."""
+        """Return what the protocol drew, or refuse it unless it gives a count to each of `given`."""
         if type(counts) is int and counts >= least:
             return counts
         with suppress(ValueError):
@@ -212,14 +210,14 @@ class EpisodePlan:
             f"or an array that fits the shape of its argument, not {counts!r:.80}."
         )
 
-    def _always_afforded(self, shots: Counts, queries: Counts) -> tuple[int, int] | None:
+    def _always_available(self, shots: Counts, queries: Counts) -> tuple[int, int] | None:
         """Return the counts if they are the same for all classes, and every class has them."""
         if not (isinstance(shots, int) and isinstance(queries, int)):
             return None
         sure_queries, sure_shots = self._sure_counts
         return (shots, queries) if shots <= sure_shots and queries <= sure_queries else None
 
-    def _afforded(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
+    def _available(self, places: Ints, shots: Ints, queries: Ints) -> tuple[Ints, Ints]:
         """Cut counts down to what each class has. Each side keeps what the protocol needs."""
         room = self.candidates.stops.take(places, 1) - self.candidates.starts.take(places, 1)
         queries = np.minimum(queries, room[QUERY])

@@ -1,9 +1,10 @@
 """Draw rows so that no group is on both sides of an episode.
 
-Each class offers a random run of candidates, and each side takes the first ones it may. With
-many groups, the support is drawn freely and bars its groups from the queries. With few, that
-would bar nearly everything, so a coin gives each group its side first. An episode with a side
-too small is drawn again, and in the end falls back on a division known to be large enough.
+A random run of candidates is drawn from each class, and each side takes the first that it is
+allowed. With many groups, the support is drawn freely and its groups are barred from the queries.
+With few, that would bar nearly everything, so a coin toss assigns each group to a side first. An
+episode with too few rows on a side is drawn again. The last attempt uses the fixed division from
+`sides`, which is known to be large enough.
 """
 
 from typing import NamedTuple
@@ -80,7 +81,7 @@ def draw_grouped(
 
         short = got_shots < np.minimum(shots, candidates.needs[SUPPORT, place])
         short |= got_queries < np.minimum(queries, candidates.needs[QUERY, place])
-        # Fewer than wished for will do only if the class has no more to offer.
+        # Fewer than requested will do only if the class has no more to offer.
         has_more = (reach < stop - start).reshape(len(sides), -1).any(0)
         short |= has_more & ((got_shots < shots) | (got_queries < queries))
         failed = np.bincount(episode, short, episodes)[episode] > 0

@@ -98,8 +98,8 @@ def make_plan(view: View, options: EpisodeOptions, is_gold: Array) -> EpisodePla
 def _is_weighted(
     kind: str, given: Mapping[str, float], names: list[str], known: list[str]
 ) -> Array:
-    for name in sorted(given.keys() - set(known)):
-        raise SamplingError(f"{kind}_weights: {unknown(kind, name, dict.fromkeys(known))}")
+    if absent := given.keys() - set(known):
+        raise SamplingError(f"{kind}_weights: {unknown(kind, min(absent), dict.fromkeys(known))}")
     if missing := sorted(set(names) - given.keys()):
         raise SamplingError(
             f"{kind}_weights has no weight for {listed(missing)}. Give each one; 0 leaves it out."

@@ -10,7 +10,7 @@ from episodic.columns import Array
 from episodic.plans.class_index import ClassIndex
 from episodic.rng import Ints, Words
 
-# The best division is a hard problem, so a few starts are tried and mended.
+# Finding the best division is hard, so this many random ones are improved greedily.
 STARTS = 8
 
 
@@ -53,7 +53,7 @@ def find_groups(index: ClassIndex, needs: Ints, pools: float | None) -> Groups |
 def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: Ints) -> Array:
     """Return, for each row of a task, whether its group is on the support side.
 
-    Metadata `share` of each class is, and as many classes as possible get what is `wanted`.
+    About `share` of each class goes there, and as many classes as possible get what is `wanted`.
 
     Args:
         classes: Each row's class, counting from 0.
@@ -69,7 +69,8 @@ def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: I
     # What each (group, class) pair gives to the query side, and to the support side.
     gives = np.stack([np.bincount(pair_of_row, side) for side in serves]).astype(np.int64)
     first_pair = np.searchsorted(group, np.arange(len(names) + 1))
-    homes, sizes = of_class[first_pair[:-1]], np.bincount(pair_of_row)[first_pair[:-1]]
+    # A group that has several classes counts towards the first of them.
+    first_classes, sizes = of_class[first_pair[:-1]], np.bincount(pair_of_row)[first_pair[:-1]]
     possible = np.bincount(classes) >= wanted.sum(0)
     possible &= (np.bincount(of_class, minlength=width) > 1) | ~wanted.all(0)
     by_class = np.argsort(of_class, kind="stable")
@@ -77,8 +78,9 @@ def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: I
 
     best, fewest = np.zeros(len(names), np.int64), width + 1
     for start in range(STARTS):
-        side = _cut(rng.words(rng.key("sides", start), names), homes, sizes, share)
+        side = _cut(rng.words(rng.key("sides", start), names), first_classes, sizes, share)
         have = np.stack([np.bincount(of_class, gives[s] * (side[group] == s)) for s in (0, 1)])
+        # Move the smallest groups to a side that is short, unless that leaves another class short.
         for to, short in np.argwhere((have < wanted) & possible):
             movable = class_pairs[short][side[group[class_pairs[short]]] != to]
             for moved in group[movable[np.argsort(gives[to, movable], kind="stable")]]:
@@ -90,19 +92,20 @@ def _divide(classes: Ints, groups: Words, serves: Array, share: float, wanted: I
                     side[moved] = to
                     have[1 - to, of_class[own]] = remaining
                     have[to, of_class[own]] += gives[to, own]
-        if (failed := int(((have < wanted).any(0) & possible).sum())) < fewest:
+        failed = int(((have < wanted).any(0) & possible).sum())
+        if failed < fewest:
             best, fewest = side, failed
         if not fewest:
             break
     return best[group_of_row] == 1
 
 
-def _cut(random: Words, homes: Ints, sizes: Ints, share: float) -> Ints:
-    """Line up the groups of each home class at random, and give the first `share` side 1."""
-    order = np.lexsort((random, homes))
-    totals = np.bincount(homes, sizes)
+def _cut(random: Words, first_classes: Ints, sizes: Ints, share: float) -> Ints:
+    """Shuffle the groups of each class, and put the first `share` of its rows on side 1."""
+    order = np.lexsort((random, first_classes))
+    totals = np.bincount(first_classes, sizes)
     before = totals.cumsum() - totals
-    middles = sizes[order].cumsum() - sizes[order] / 2 - before[homes[order]]
+    middles = sizes[order].cumsum() - sizes[order] / 2 - before[first_classes[order]]
     side = np.empty(len(order), np.int64)
-    side[order] = middles < share * totals[homes[order]]
+    side[order] = middles < share * totals[first_classes[order]]
     return side

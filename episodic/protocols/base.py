@@ -1,4 +1,4 @@
-"""What a protocol is, and the dice that it throws."""
+"""The base class of protocols, and their source of random numbers."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
@@ -26,7 +26,7 @@ class Needs(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    """Support and queries from two places that have the same classes.
+    """Support and queries from two splits or languages that have the same classes.
 
     Attributes:
         query_split: The split of the queries, if it is not the support's.
@@ -42,7 +42,13 @@ class Pairing(NamedTuple):
 
 
 class Outsiders(NamedTuple):
-    """The last `ways` of each episode lie outside it. With a `label`, that class is the one way."""
+    """The open-set classes of an episode, which give queries without a label.
+
+    Attributes:
+        ways: How many of the drawn classes, counted from the last, are open-set ones.
+        label: The class that is always the open-set one, if any.
+        queries: How many queries each gives.
+    """
 
     ways: int = 0
     label: str | None = None

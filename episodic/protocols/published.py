@@ -17,9 +17,8 @@ ONE = 2**30
 
 def _check_counts(protocol: Protocol, **least: int) -> None:
     for name, lowest in least.items():
-        object.__setattr__(
-            protocol, name, whole_number(name, getattr(protocol, name), least=lowest)
-        )
+        count = whole_number(name, getattr(protocol, name), least=lowest)
+        object.__setattr__(protocol, name, count)
 
 
 def _smallest(sizes: Ints) -> Ints:
@@ -48,7 +47,10 @@ class ShotBudget(Protocol):
 
 # The fewest and the most shots, by the number of ways.
 _BUDGET_SHOTS = np.array(
-    [[0, 0, 8, 4, 4, 3, 2, *[2] * 4, *[1] * 9], [0, 0, 8, 6, 5, 4, 3, *[2] * 4, *[1] * 9]]
+    [
+        [0, 0, 8, 4, 4, 3, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1],
+        [0, 0, 8, 6, 5, 4, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1],
+    ]
 )
 
 

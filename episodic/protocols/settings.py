@@ -33,7 +33,7 @@ class OpenSet(Protocol):
         if self.open_queries is None:
             object.__setattr__(self, "open_queries", self.queries)
         for name in ("ways", "shots", "queries", "open_ways", "open_queries"):
-            count = whole_number(name, getattr(self, name), least=int(name != "shots"))
+            count = whole_number(name, getattr(self, name), least=0 if name == "shots" else 1)
             object.__setattr__(self, name, count)
         if self.out_of_scope is not None and self.open_ways != 1:
             raise EpisodicError("out_of_scope is the one open class. Leave out open_ways.")
@@ -50,7 +50,8 @@ class OpenSet(Protocol):
 
     def draw_samples(self, sizes: Ints, dice: Dice) -> tuple[Counts, Counts]:
         is_inside = np.arange(sizes.shape[1]) < self.ways
-        return self.shots * is_inside, np.where(is_inside, self.queries, self.outsiders().queries)
+        queries = np.where(is_inside, self.queries, self.outsiders().queries)
+        return np.where(is_inside, self.shots, 0), queries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +69,14 @@ class CrossLingual(Ranges):
     query_language: str | Sequence[str] | None = None
 
     def pairing(self) -> Pairing:
-        support, query = (
-            [names] if isinstance(names, str) else None if names is None else list(names)
-            for names in (self.support_language, self.query_language)
+        return Pairing(
+            across_languages=True,
+            support_languages=_as_list(self.support_language),
+            query_languages=_as_list(self.query_language),
         )
-        return Pairing(None, True, support, query)
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(names)

@@ -73,4 +73,6 @@ def _ends(span: Span) -> tuple[int, int]:
 
 
 def _drawn(span: Span | Literal["all"], dice: Dice) -> Counts:
-    return dice.integers(*span) if isinstance(span, tuple) else ALL if span == "all" else span
+    if isinstance(span, tuple):
+        return dice.integers(*span)
+    return ALL if span == "all" else span

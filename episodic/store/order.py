@@ -41,18 +41,19 @@ def arrange(
 
     repeats = np.flatnonzero(identities[1:] == identities[:-1])
     if repeats.size:
-        rivals = np.union1d(repeats, repeats + 1)
-        ids, tasks = rows[rivals], task_of_class[classes[rivals]]
+        equals = np.union1d(repeats, repeats + 1)
+        ids, tasks = rows[equals], task_of_class[classes[equals]]
         # From the least decisive to the most. The id only chooses between samples equal in all.
-        ranking = ids, columns["teacher_hash"][ids], columns["group"][ids], classes[rivals]
-        order = np.lexsort((*ranking, columns["augmented"][ids], tasks, identities[rivals]))
-        rivals, tasks = rivals[order], tasks[order]
-        lost = (np.diff(identities[rivals]) == 0) & (np.diff(tasks) == 0)
-        rows, classes = np.delete(rows, rivals[1:][lost]), np.delete(classes, rivals[1:][lost])
+        ranking = ids, columns["teacher_hash"][ids], columns["group"][ids], classes[equals]
+        order = np.lexsort((*ranking, columns["augmented"][ids], tasks, identities[equals]))
+        equals, tasks = equals[order], tasks[order]
+        lost = (np.diff(identities[equals]) == 0) & (np.diff(tasks) == 0)
+        rows, classes = np.delete(rows, equals[1:][lost]), np.delete(classes, equals[1:][lost])
 
-    shelves = 2 * classes + columns["augmented"][rows]
-    counts = np.bincount(shelves, minlength=2 * len(task_of_class)).reshape(-1, 2)
+    # Each class has two buckets: its originals, then its copies.
+    buckets = 2 * classes + columns["augmented"][rows]
+    counts = np.bincount(buckets, minlength=2 * len(task_of_class)).reshape(-1, 2)
     present = np.flatnonzero(counts.any(1))
     # NumPy sorts 16-bit integers in linear time.
-    order = shelves.astype(np.min_scalar_type(counts.size)).argsort(kind="stable")
+    order = buckets.astype(np.min_scalar_type(counts.size)).argsort(kind="stable")
     return ClassRows(rows[order], present, counts[present].sum(1), counts[present, 0])

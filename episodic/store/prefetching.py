@@ -30,10 +30,8 @@ class Prefetcher:
 
         # Asking takes longer than gathering a row from memory, so it stops while the disk is idle.
         # Free memory is no guide: a cluster job may use only a share of it.
-        before, self._blocks_read = (
-            self._blocks_read,
-            resource.getrusage(resource.RUSAGE_SELF).ru_inblock,
-        )
+        before = self._blocks_read
+        self._blocks_read = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
         if before == self._blocks_read:
             return
         step, first = self._column.strides[0], self._column.ctypes.data
