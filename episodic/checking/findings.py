@@ -11,6 +11,11 @@ from episodic.corpus.view import View
 from episodic.errors import MOST_LISTED
 from episodic.rng import Ints
 
+Severity = Literal["error", "warning"]
+
+SHOWN_PLACES = 3
+SHOWN_CHARACTERS = 80
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -25,7 +30,7 @@ class Finding:
     """
 
     check: str
-    severity: Literal["error", "warning"]
+    severity: Severity
     count: int
     message: str
     examples: list[str]
@@ -36,27 +41,33 @@ def first_few(examples: Iterable[object]) -> list[str]:
 
 
 def described(view: View, rows: Ints) -> str:
-    """Return the first text of `rows`, and where the first few of them come from."""
+    """Return where the first few of `rows` come from, after the first one's text if it is one."""
     store, places = view.store, []
+    for row in rows[:SHOWN_PLACES].tolist():
+        parts, number = [view.splits[view.split_of_row[row]]], int(store.classes_of(row))
+        if store.class_names:
+            parts.append(store.class_names[number] if number >= 0 else "no label")
+        places.append(f"{', '.join(parts)} ({store.source_of(row)})")
+    if len(rows) > SHOWN_PLACES:
+        places.append(f"{len(rows) - SHOWN_PLACES:,} more")
+    if store.kind != "text":
+        return "; ".join(places)
     text = store.captions(rows[:1])[0]
-    for row in rows[:3].tolist():
-        cell = store.cell(store.arrays["cell"][row])
-        source = store.source_of(row)
-        places.append(
-            f"{view.splits[view.split_of_row[row]]}, {cell.label or 'no label'} ({source})"
-        )
-    more = [f"{len(rows) - 3:,} more"] * (len(rows) > 3)
-    return f"{text[:80] + '...' * (len(text) > 80)!r}: {'; '.join(places + more)}"
+    if len(text) > SHOWN_CHARACTERS:
+        text = f"{text[:SHOWN_CHARACTERS]}..."
+    return f"{text!r}: {'; '.join(places)}"
 
 
 def sets_that_differ(rows: Ints, keys: Ints, values: Ints) -> tuple[int, Iterable[Ints]]:
-    """Count the sets of `rows` with one key and several values, and yield each set."""
+    """Return how many sets of `rows` have one key and several values, and the sets."""
     order = np.lexsort((values, keys))
     rows, keys, values = rows[order], keys[order], values[order]
     mixed = np.unique(keys[1:][(keys[1:] == keys[:-1]) & (values[1:] != values[:-1])])
-    bounds = zip(keys.searchsorted(mixed), keys.searchsorted(mixed, "right"), strict=True)
-    # One row for each value comes first, since the difference is what there is to see.
-    sets = (slice(*pair) for pair in bounds)
-    return len(mixed), (
-        rows[s][np.argsort(np.r_[False, np.diff(values[s]) == 0], kind="stable")] for s in sets
-    )
+
+    def set_of(key: int) -> Ints:
+        own = slice(keys.searchsorted(key), keys.searchsorted(key, "right"))
+        # One row for each value comes first, since the difference is what there is to see.
+        is_repeat = np.r_[False, np.diff(values[own]) == 0]
+        return rows[own][is_repeat.argsort(kind="stable")]
+
+    return len(mixed), map(set_of, mixed)

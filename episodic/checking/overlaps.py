@@ -1,115 +1,198 @@
-"""Find texts, classes and groups that stand in two places."""
+"""Find samples, classes and groups that are in two places."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
-from episodic import rng
-from episodic.checking.findings import Finding, described, first_few, sets_that_differ
-from episodic.columns import Array
+from episodic.checking.findings import Finding, Severity, described, first_few, sets_that_differ
+from episodic.columns import LABELS, Array
 from episodic.corpus.links import linked_groups, translation_links
 from episodic.corpus.selecting import field_of
 from episodic.corpus.view import View
 from episodic.errors import counted
-from episodic.store.parts import hashes
+from episodic.rng import Ints, Words, words
+
+# Examples of what an encoder drops, by the kind of sample.
+_DROPPED = {
+    "text": "case or spacing",
+    "images": "size or colour",
+    "audio": "loudness or the end of a clip",
+}
+
+
+class _Clash(NamedTuple):
+    """A finding for samples `among` a view's that have the same `keys` and other `values`."""
+
+    check: str
+    severity: Severity
+    message: str
+    among: Array
+    keys: Array
+    values: Array
 
 
 def overlaps(view: View) -> Iterator[Finding]:
-    store, rows = view.store, view.rows()
-    identity, group, given_id, vector, cells = (
-        store.arrays[name][rows]
-        for name in ("identity", "group", "given_id", "teacher_hash", "cell")
-    )
-    split, task = view.split_of_row[rows].astype(np.int64), store.cells["task"][cells]
-    label = store.cells["class"][cells]
-    in_task = rng.words(identity, task)
+    rows = view.rows()
+    linked = linked_groups(view, rows, translations=True)
+    for clashes in (
+        _equal_samples(view, rows),
+        _equal_inputs(view, rows, linked),
+        _related_samples(view, rows, linked),
+    ):
+        for check, severity, message, among, keys, values in clashes:
+            count, sets = sets_that_differ(rows[among], keys[among], values[among])
+            if count:
+                examples = first_few(described(view, own) for own in sets)
+                yield Finding(check, severity, count, message, examples)
+    yield from _partly_grouped(view)
+    yield from _shared_classes(view, rows)
 
-    def finding(
-        check: str,
-        severity: Literal["error", "warning"],
-        among: Array,
-        keys: Array,
-        values: Array,
-        message: str,
-    ) -> Iterator[Finding]:
-        count, sets = sets_that_differ(rows[among], keys[among], values[among])
-        if count:
-            yield Finding(
-                check, severity, count, message, first_few(described(view, s) for s in sets)
-            )
 
-    everything = np.ones(len(rows), bool)
-    yield from finding(
-        "texts-in-two-splits", "error", everything, identity, split,
+def _equal_samples(view: View, rows: Ints) -> Iterator[_Clash]:
+    store, splits = view.store, view.split_of_row[rows].astype(np.int64)
+    identities, classes = store.identities(rows), store.classes_of(rows)
+    in_task, everything = words(identities, store.tasks_of(rows)), np.ones(len(rows), bool)
+    yield _Clash(
+        "texts-in-two-splits",
+        "error",
         "The same sample is in more than one split, so a score on one can come from the other.",
-    )  # fmt: skip
-    yield from finding(
-        "texts-in-two-classes", "error", label >= 0, in_task, label,
+        among=everything,
+        keys=identities,
+        values=splits,
+    )
+    yield _Clash(
+        "texts-in-two-classes",
+        "error",
         "The same sample has more than one label in a task. Episodes use only one of them.",
-    )  # fmt: skip
-    served = [c.name for c in store.columns if c.served_as and not c.is_extra]
-    # Of samples that are equal, which the checks above report, one stands for all.
+        among=classes >= 0,
+        keys=in_task,
+        values=classes,
+    )
+    # The text of an image or a clip is its transcript, and no part of its identity.
+    targets = store.hashes([LABELS] if store.kind == "text" else [LABELS, "text"], rows)
+    fields = "logits or groups" if store.kind == "text" else "transcripts, targets or groups"
+    yield _Clash(
+        "copies-that-differ",
+        "warning",
+        f"Equal samples have different {fields}. Episodes use only one of them.",
+        among=everything,
+        keys=words(words(in_task, splits), classes),
+        values=words(words(store.teacher_hashes(rows), store.groups(rows)), targets),
+    )
+
+
+def _equal_inputs(view: View, rows: Ints, linked: Words) -> Iterator[_Clash]:
+    """Compare different samples by what the model would see of them."""
+    store, splits = view.store, view.split_of_row[rows].astype(np.int64)
+    served = [column.name for column in store.columns if column.served_as and not column.is_extra]
+    if not served:
+        return
+    inputs, classes = store.hashes(served, rows), store.classes_of(rows)
+    # Equal samples are reported as such, so here the first of them stands for all.
     is_first = np.zeros(len(rows), bool)
-    is_first[np.unique(identity, return_index=True)[1]] = bool(served)
-    encoded = store.hashes(served, rows)
-    yield from finding(
-        "same-input-in-two-splits", "error", is_first, encoded, split,
-        "Samples in different splits differ only in what the encoder drops, such as case or "
-        "spacing, so a score on one can come from the other.",
-    )  # fmt: skip
-    yield from finding(
-        "same-input-in-two-classes", "error", is_first & (label >= 0), rng.words(encoded, task),
-        label, "Samples that the encoder makes equal have different labels in a task.",
-    )  # fmt: skip
-    unit = linked_groups(view, rows, translations=True)
-    yield from finding(
-        "same-input-twice", "warning", is_first & (label >= 0),
-        rng.words(rng.words(encoded, split), label), unit,
+    is_first[np.unique(store.identities(rows), return_index=True)[1]] = True
+    dropped = "what the encoder drops"
+    if store.kind in _DROPPED:
+        dropped += f", such as {_DROPPED[store.kind]}"
+    yield _Clash(
+        "same-input-in-two-splits",
+        "error",
+        f"Samples in different splits differ only in {dropped}, so a score on one can come from "
+        "the other.",
+        among=is_first,
+        keys=inputs,
+        values=splits,
+    )
+    yield _Clash(
+        "same-input-in-two-classes",
+        "error",
+        "Samples that the encoder makes equal have different labels in a task.",
+        among=is_first & (classes >= 0),
+        keys=words(inputs, store.tasks_of(rows)),
+        values=classes,
+    )
+    yield _Clash(
+        "same-input-twice",
+        "warning",
         "Samples of a class differ only in what the encoder drops, so one can be in the support "
         "and the other among the queries. Keep one, or give them one group.",
-    )  # fmt: skip
-    yield from finding(
-        "copies-that-differ", "warning", everything,
-        rng.words(rng.words(in_task, split), label), rng.words(vector, group),
-        "Equal samples have different logits or groups. Episodes use only one of them.",
-    )  # fmt: skip
-    yield from finding(
-        "groups-in-two-splits", "warning", group != 0, group, split,
-        'A group is in more than one split. split(by="group") keeps groups whole.',
-    )  # fmt: skip
+        among=is_first & (classes >= 0),
+        keys=words(words(inputs, splits), classes),
+        values=linked,
+    )
 
+
+def _related_samples(view: View, rows: Ints, linked: Words) -> Iterator[_Clash]:
+    """Compare samples that share a group, an id or the first text of a pair."""
+    store, splits = view.store, view.split_of_row[rows].astype(np.int64)
+    groups, ids = store.groups(rows), store.given_ids(rows)
+    yield _Clash(
+        "groups-in-two-splits",
+        "warning",
+        'A group is in more than one split. split(by="group") keeps groups whole.',
+        among=groups != 0,
+        keys=groups,
+        values=splits,
+    )
     translations = translation_links(view, rows)
-    yield from finding(
-        "translations-in-two-splits", "warning", translations != 0, translations, split,
+    yield _Clash(
+        "translations-in-two-splits",
+        "warning",
         "Samples share an id across languages and splits. If they are translations, a score on "
         'one can come from the other; split(by="sample") keeps them together.',
-    )  # fmt: skip
-    yield from finding(
-        "repeated-ids", "warning", given_id != 0, rng.words(given_id, split), unit,
+        among=translations != 0,
+        keys=translations,
+        values=splits,
+    )
+    yield _Clash(
+        "repeated-ids",
+        "warning",
         "Different samples of one language share an id but no group. If they are variants, name "
         "the id's column with columns={'group': ...}, to keep them on one side of an episode.",
-    )  # fmt: skip
-    is_pair, premise = store.lengths("text_pair", rows) > 0, np.zeros(len(rows), np.uint64)
-    texts = (store.strings("text", piece) for piece in store.in_pieces(rows[is_pair]))
-    premise[is_pair] = np.concatenate(
-        [premise[:0], *(hashes([*map(str.encode, t)]) for t in texts)]
+        among=ids != 0,
+        keys=words(ids, splits),
+        values=linked,
     )
-    yield from finding(
-        "repeated-premises", "warning", is_pair, rng.words(rng.words(premise, task), split), unit,
+    is_pair, premises = store.lengths("text_pair", rows) > 0, np.zeros(len(rows), np.uint64)
+    premises[is_pair] = store.hashes(["text"], rows[is_pair])
+    yield _Clash(
+        "repeated-premises",
+        "warning",
         "Pairs share their first text but no group, so it can be in both support and query. "
         "Name its column with columns={'group': ...}.",
-    )  # fmt: skip
+        among=is_pair,
+        keys=words(words(premises, store.tasks_of(rows)), splits),
+        values=linked,
+    )
 
-    names = field_of(view, "label", rows)
-    pairs = np.unique((names.of_row * len(view.splits) + split)[names.of_row >= 0])
-    shared = np.flatnonzero(np.bincount(pairs // len(view.splits)) > 1)
-    if len(shared):
-        yield Finding(
-            "classes-in-two-splits",
-            "warning",
-            len(shared),
-            f"{counted(len(shared), 'class')} of {len(names.names):,} in more than one split. That "
-            'is no test on unseen classes; for one, use split(by="class").',
-            first_few(names.names[number] for number in shared),
+
+def _partly_grouped(view: View) -> Iterator[Finding]:
+    store, ungrouped = view.store, []
+    for split in view.splits:
+        rows = view.rows(split)
+        rows = rows[~store.is_copy(rows)]  # A copy stays with its original in any case.
+        has_group = store.groups(rows) != 0
+        if has_group.any():
+            ungrouped.append(rows[~has_group])
+    if count := sum(map(len, ungrouped)):
+        message = (
+            "Samples have no group, while others of their split have one. If they belong to a "
+            "group, they can be on the other side of an episode from it. Give each a group; one "
+            "that belongs with no other can have a group of its own."
         )
+        examples = first_few(described(view, row) for row in np.concatenate(ungrouped)[:, None])
+        yield Finding("missing-groups", "warning", count, message, examples)
+
+
+def _shared_classes(view: View, rows: Ints) -> Iterator[Finding]:
+    labels, splits = field_of(view, "label", rows), len(view.splits)
+    pairs = np.unique((labels.of_row * splits + view.split_of_row[rows])[labels.of_row >= 0])
+    shared = np.flatnonzero(np.bincount(pairs // splits) > 1)
+    if len(shared):
+        message = (
+            f"{counted(len(shared), 'class')} of {len(labels.names):,} in more than one split. "
+            'To test on unseen classes, use split(by="class").'
+        )
+        examples = first_few(labels.names[number] for number in shared)
+        yield Finding("classes-in-two-splits", "warning", len(shared), message, examples)

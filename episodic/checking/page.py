@@ -1,5 +1,7 @@
 """A check's report as one HTML page that needs nothing else."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from episodic._util.markup import html_table, html_text
@@ -7,7 +9,8 @@ from episodic.checking.report import CheckReport
 from episodic.columns import Array
 from episodic.corpus.corpus import Corpus
 from episodic.corpus.defaults import usual_split, usual_ways
-from episodic.corpus.summary import task_table
+from episodic.corpus.summary import targets_without_classes, task_table
+from episodic.encoders.sound import CLIP_LENGTH
 from episodic.encoders.text import FULL_LENGTH
 from episodic.errors import SamplingError, counted
 
@@ -38,7 +41,8 @@ def report_page(corpus: Corpus, report: CheckReport, title: str) -> str:
             f"<ul>{examples}</ul></details>"
         )
     if not any(finding.check == "damaged-store" for finding in report.findings):
-        parts += ['<h2>Sizes</h2><div class="plots">', *_plots(corpus), "</div>"]
+        if plots := list(_plots(corpus)):
+            parts += ['<h2>Sizes</h2><div class="plots">', *plots, "</div>"]
         parts += ["<h2>Tasks</h2>", html_table(task_table(corpus.view))]
         if report.unknown_rates:
             rates = [[name or "-", f"{rate:.2%}"] for name, rate in report.unknown_rates.items()]
@@ -47,18 +51,23 @@ def report_page(corpus: Corpus, report: CheckReport, title: str) -> str:
     return "\n".join(parts)
 
 
-def _plots(corpus: Corpus) -> list[str]:
+def _plots(corpus: Corpus) -> Iterator[str]:
     view, store, rows = corpus.view, corpus.view.store, corpus.sample_ids()
     sizes = np.concatenate([view.class_rows(split).sizes for split in view.splits])
-    plots = [_histogram("Classes of each task and split, by size", sizes)] if len(sizes) else []
-    if FULL_LENGTH in store.arrays:
-        lengths, limit = store.arrays[FULL_LENGTH][rows], store.longest["tokens"]
-        note = " (orange: truncated)" * int(lengths.max() > limit)
-        return [*plots, _histogram(f"Samples, by length in tokens{note}", lengths, limit)]
-    if store.kind != "text":
-        return plots
-    lengths = store.lengths("text", rows) + store.lengths("text_pair", rows)
-    return [*plots, _histogram("Samples, by length in bytes", lengths)]
+    if len(sizes):
+        yield _histogram("Classes of each task and split, by size", sizes)
+    if store.has_column(FULL_LENGTH):
+        lengths, limit = store.values(FULL_LENGTH)[rows], store.max_length("tokens")
+        note = " (orange: truncated)" if lengths.max() > limit else ""
+        yield _histogram(f"Samples, by length in tokens{note}", lengths, limit)
+    elif store.kind == "text":
+        lengths = store.lengths("text", rows) + store.lengths("text_pair", rows)
+        yield _histogram("Samples, by length in bytes", lengths)
+    elif store.has_column(CLIP_LENGTH):
+        lengths, unit = store.values(CLIP_LENGTH)[rows], "frames"
+        if rate := store.notes.get("sample_rate"):
+            lengths, unit = 1000 * lengths // rate, "milliseconds"
+        yield _histogram(f"Clips, by length in {unit}", lengths)
 
 
 def _histogram(caption: str, values: Array, limit: float = np.inf) -> str:
@@ -67,8 +76,9 @@ def _histogram(caption: str, values: Array, limit: float = np.inf) -> str:
     width, shapes = 400 / len(counts), []
     for place, count in enumerate(counts.tolist()):
         height = max(130 * count / counts.max(), 1.5) if count else 0
+        style = "cut" if place * step >= limit else ""
         shapes.append(
-            f'<rect class="{"cut" * (place * step >= limit)}" x="{50 + place * width:.1f}" '
+            f'<rect class="{style}" x="{50 + place * width:.1f}" '
             f'y="{140 - height:.1f}" width="{0.9 * width:.1f}" height="{height:.1f}">'
             f"<title>{place * step + 1} to {(place + 1) * step}: {count:,}</title></rect>"
         )
@@ -86,6 +96,8 @@ def _histogram(caption: str, values: Array, limit: float = np.inf) -> str:
 def _episode(corpus: Corpus) -> str:
     from episodic.sources.episodes import Episodes
 
+    if targets := targets_without_classes(corpus.view.store):
+        return f"<p>None: the samples have {targets} instead of classes. Serve them in batches.</p>"
     split = usual_split(corpus) or corpus.splits[0]
     try:
         ways = usual_ways(corpus, split)

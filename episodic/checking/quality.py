@@ -20,20 +20,22 @@ USUAL_AGREEMENT = 0.8
 
 def truncation(view: View) -> Iterator[Finding]:
     store, rows = view.store, view.rows()
-    if FULL_LENGTH in store.arrays:
-        full = store.arrays[FULL_LENGTH][rows]
-        if len(cut := rows[full > store.lengths("tokens", rows)]):
-            message = (
-                f"{len(cut) / len(rows):.1%} of the samples are cut to {store.longest['tokens']} "
-                f"tokens. The longest has {full.max():,}; raise max_length to keep more."
-            )
-            examples = first_few(described(view, row) for row in cut[:, None])
-            yield Finding("truncated", "warning", len(cut), message, examples)
+    if not store.has_column(FULL_LENGTH):
+        return
+    full = store.values(FULL_LENGTH)[rows]
+    cut = rows[full > store.lengths("tokens", rows)]
+    if len(cut):
+        message = (
+            f"{len(cut) / len(rows):.1%} of the samples are cut to {store.max_length('tokens')} "
+            f"tokens. The longest has {full.max():,}; raise max_length to keep more."
+        )
+        examples = first_few(described(view, row) for row in cut[:, None])
+        yield Finding("truncated", "warning", len(cut), message, examples)
 
 
 def unknown_rates(view: View) -> dict[str, float]:
     """Return the share of each language's tokens that the tokenizer does not know."""
-    store, unknown_id = view.store, view.store.index["notes"].get("unknown_id")
+    store, unknown_id = view.store, view.store.notes.get("unknown_id")
     if unknown_id is None:
         return {}
     unknown: Counter[str] = Counter()
@@ -41,7 +43,7 @@ def unknown_rates(view: View) -> dict[str, float]:
     for _, task, rows in rows_by_task(view):
         language = store.tasks[task].language or ""
         for piece in store.in_pieces(rows):
-            ids = store.part(piece).columns["input_ids"]
+            ids = store.read("input_ids", piece)
             assert isinstance(ids, Ragged)
             unknown[language] += int((ids.values == unknown_id).sum())
             total[language] += len(ids.values)
@@ -49,9 +51,8 @@ def unknown_rates(view: View) -> dict[str, float]:
 
 
 def unknown_tokens(rates: dict[str, float]) -> Iterator[Finding]:
-    if high := sorted(
-        (name for name in rates if rates[name] > MOST_UNKNOWN), key=rates.__getitem__
-    ):
+    high = [name for name in sorted(rates, key=rates.__getitem__) if rates[name] > MOST_UNKNOWN]
+    if high:
         message = (
             f"Over {MOST_UNKNOWN:.0%} of a language's tokens are unknown. Try another tokenizer."
         )
@@ -64,8 +65,8 @@ def teachers(view: View) -> Iterator[Finding]:
     unordered: dict[str, None] = {}
     tallies: defaultdict[str, Counter[bool]] = defaultdict(Counter)
     for _, number, rows in rows_by_task(view):
-        task, choices = store.tasks[number], store.arrays["teacher_choice"][rows]
-        classes = store.cells["class"][store.arrays["cell"][rows]]
+        task, choices = store.tasks[number], store.teacher_choices(rows)
+        classes = store.classes_of(rows)
         judged = (choices >= 0) & (classes >= 0)
         if judged.any() and task.columns is None:
             unordered[task.name] = None
@@ -74,17 +75,11 @@ def teachers(view: View) -> Iterator[Finding]:
             tallies[task.name].update({True: int(agreed), False: int(judged.sum() - agreed)})
     if unordered:
         message = "Nothing says which logit is which class. Give teacher_classes to use them."
-        yield Finding(
-            "teacher-order-unknown",
-            "warning",
-            len(unordered),
-            message,
-            first_few(map(repr, unordered)),
-        )
+        examples = first_few(map(repr, unordered))
+        yield Finding("teacher-order-unknown", "warning", len(unordered), message, examples)
     agreement = {name: tally[True] / tally.total() for name, tally in tallies.items()}
-    if low := sorted(
-        (n for n in agreement if agreement[n] < USUAL_AGREEMENT), key=agreement.__getitem__
-    ):
+    worst_first = sorted(agreement, key=agreement.__getitem__)
+    if low := [name for name in worst_first if agreement[name] < USUAL_AGREEMENT]:
         yield Finding(
             "teacher-disagrees",
             "error" if agreement[low[0]] < LEAST_AGREEMENT else "warning",

@@ -11,6 +11,7 @@ from episodic.checking.overlaps import overlaps
 from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
 from episodic.checking.spellings import similar_names
 from episodic.corpus.corpus import Corpus, checked_corpus
+from episodic.corpus.summary import targets_without_classes
 from episodic.corpus.view import View
 from episodic.errors import SamplingError, counted
 from episodic.plans.candidates import find_candidates
@@ -51,15 +52,20 @@ def check(
 
     Given any of `ways`, `shots` and `queries`, it also finds what is too small for that shape.
     """
-    checked_corpus(corpus, "check")
-    view = corpus.view
+    view = checked_corpus(corpus, "check").view
     if altered := view.store.altered_files():
         message = (
             "Files of the store fail their checksums. Copy it again, or load with rebuild=True."
         )
         return CheckReport([Finding("damaged-store", "error", len(altered), message, altered)], {})
     rates = unknown_rates(view)
-    findings = [*_left_out(corpus), *overlaps(view), *truncation(view), *unknown_tokens(rates)]
+    findings = [
+        *_bad_samples(corpus),
+        *_unlabelled(view),
+        *overlaps(view),
+        *truncation(view),
+        *unknown_tokens(rates),
+    ]
     findings += [*similar_names(view), *teachers(view)]
     if (ways, shots, queries) != (None, None, None):
         shots, queries = (1 if count is None else count for count in (shots, queries))
@@ -67,15 +73,18 @@ def check(
     return CheckReport(sorted(findings, key=lambda finding: finding.severity), rates)
 
 
-def _left_out(corpus: Corpus) -> Iterator[Finding]:
+def _bad_samples(corpus: Corpus) -> Iterator[Finding]:
     if rejected := corpus.rejected:
         message = "Samples or files cannot be read, and are left out."
         yield Finding("bad-samples", "error", len(rejected), message, first_few(rejected))
-    view = corpus.view
+
+
+def _unlabelled(view: View) -> Iterator[Finding]:
+    if targets_without_classes(view.store):
+        return
     tallies = {split: view.tally(split) for split in view.splits}
     blanks = {split: int(own.counts[own.classes < 0].sum()) for split, own in tallies.items()}
-    has_own_labels = view.store.kind != "text" and not view.store.class_names
-    if (count := sum(blanks.values())) and not (has_own_labels and view.store.longest["text"]):
+    if count := sum(blanks.values()):
         examples = first_few(f"{split}: {size:,}" for split, size in blanks.items() if size)
         message = "Samples have no label, so episodes leave them out."
         yield Finding("unlabelled", "warning", count, message, examples)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from episodic._util.markup import TextTable
-from episodic.columns import Array
+from episodic.columns import LABELS, Array
 from episodic.corpus.view import View
 from episodic.encoders.text import FULL_LENGTH
 from episodic.rng import Ints
+from episodic.store.format import Store
 from episodic.store.teacher import Kind
 
 
@@ -20,6 +21,15 @@ def rows_by_task(view: View) -> Iterator[tuple[str, int, Ints]]:
         tasks = store.tasks_of(rows)
         pieces = np.split(rows[tasks.argsort(kind="stable")], np.bincount(tasks).cumsum())
         yield from ((split, task, own) for task, own in enumerate(pieces) if len(own))
+
+
+def targets_without_classes(store: Store) -> str | None:
+    """Return the name of what the samples have to predict, if that is not a class."""
+    if store.class_names:
+        return None
+    if store.kind != "text" and store.has_texts:
+        return "transcripts"
+    return "numbers" if store.has_column(LABELS) else None
 
 
 def class_sizes(view: View, split: str | None, task: int) -> dict[str, int]:
@@ -38,6 +48,7 @@ def task_table(view: View) -> TextTable:
     table = [["split", "task", "targets", "samples", "classes", "class sizes"]]
     if has_tokens:
         table[0] += ["tokens", "truncated"]
+    other_targets = targets_without_classes(store)
     gold = {split: view.gold_tasks(split) for split in view.splits}
     for split, number, rows in rows_by_task(view):
         task, classes = store.tasks[number], store.classes_of(rows)
@@ -47,7 +58,9 @@ def task_table(view: View) -> TextTable:
         if not is_gold and task.columns is None:
             targets += " (order unknown)"
         samples = f"{len(rows):,}"
-        if unlabelled := int((classes < 0).sum()):
+        if other_targets:
+            targets = other_targets
+        elif unlabelled := int((classes < 0).sum()):
             samples += f" ({unlabelled:,} unlabelled)"
         row = [split, task.name or "-", targets, samples, f"{len(sizes):,}", _spread(sizes)]
         if has_tokens:

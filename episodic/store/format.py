@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from episodic.columns import LABELS, Array, Column, Ragged
+from episodic.columns import LABELS, Array, Ragged
 from episodic.rng import Ints, Words, digest, words
 from episodic.schema.records import Cell, Rejected, place
 from episodic.store.added_columns import AddedColumns
@@ -41,7 +41,7 @@ class Store(Mapped):
     Attributes:
         splits: The splits that it was built with.
         tasks: Its tasks, in order of name. Classes are numbered across them, in that order.
-        kind: What its samples are: `"text"`, `"images"` or `"audio"`.
+        kind: What its samples are: `"text"`, `"images"`, `"audio"` or `"features"`.
         settings: What it was built with.
         notes: What the encoder recorded, such as the `sample_rate` of sound.
         training: Whether a split is for training, where its name does not say.
@@ -209,11 +209,12 @@ class Store(Mapped):
         return [(text, pair) if pair else text for text, pair in both]
 
     def captions(self, rows: Ints) -> list[str]:
-        """Return what shows each sample to a reader: its text, or else where it came from."""
-        texts = (
-            text if isinstance(text, str) else " [SEP] ".join(text) for text in self.texts(rows)
-        )
-        return [text or self.source_of(row) for text, row in zip(texts, rows.tolist(), strict=True)]
+        """Return what shows each sample to a reader: its text, or its file and any transcript."""
+        texts = [own if isinstance(own, str) else " [SEP] ".join(own) for own in self.texts(rows)]
+        if self.kind == "text":
+            return texts
+        pairs = zip(map(self.source_of, rows.tolist()), texts, strict=True)
+        return [f"{source}: {text}" if text else source for source, text in pairs]
 
     def source_of(self, row: int) -> str:
         return place(self.source_files[self._arrays["file"][row]], int(self._arrays["line"][row]))
@@ -243,19 +244,20 @@ class Store(Mapped):
         step = max(PIECE_BYTES * self.size // stored, 1)
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
-    def read(self, column: Column, rows: Ints) -> Array | Ragged:
+    def read(self, name: str, rows: Ints) -> Array | Ragged:
         """Return a copy of what `rows` have in a column, without filler."""
-        values = self._arrays[column.name]
-        if column.axis is None:
+        values = self._arrays[name]
+        axis = next(column.axis for column in self.columns if column.name == name)
+        if axis is None:
             return values[rows]
-        offsets = self.offsets(column.axis.name)
+        offsets = self.offsets(axis.name)
         starts, stops = runs(rows)
         pieces = [values[a:b] for a, b in zip(offsets[starts], offsets[stops], strict=True)]
-        return Ragged(np.concatenate(pieces), self.lengths(column.axis.name, rows))
+        return Ragged(np.concatenate(pieces), self.lengths(axis.name, rows))
 
     def part(self, rows: Ints) -> Part:
         """Return `rows` as they would enter another store."""
-        columns = {column.name: self.read(column, rows) for column in self.columns}
+        columns = {column.name: self.read(column.name, rows) for column in self.columns}
         cells, columns["cell"] = np.unique(self._arrays["cell"][rows], return_inverse=True)
         return Part([self._cell(number) for number in cells], columns)
 
