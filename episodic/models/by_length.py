@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map, tree_map_only
 
+from episodic.columns import MASK
 from episodic.errors import EpisodicError
 from episodic.rng import Ints
 from episodic.tensors.samples import Samples
 
-# What one more call costs, in tokens. A pass of MiniLM measured about 40 for each CPU thread, and
-# erring high only forgoes a small gain. On a GPU, launching the kernels takes the time.
+# What one more call costs, in tokens. MiniLM measured about 40 for each CPU thread; a higher figure
+# loses little. On a GPU, most of the cost is launching the kernels.
 CALL_COST_PER_THREAD = 56
 CALL_COST_ON_DEVICE = 16_384
 
@@ -40,39 +41,35 @@ def apply_by_length(
     if not isinstance(samples, Samples | Mapping):
         raise EpisodicError("apply_by_length needs Samples, such as episode.query, or a dict.")
     inputs = samples.inputs if isinstance(samples, Samples) else dict(samples)
-    if "attention_mask" not in inputs:
+    if MASK not in inputs:
         return fn(**inputs)
-    *lead, width = shape = inputs["attention_mask"].shape
+    mask = inputs[MASK]
+    lead = mask.shape[:-1]
     if len(lead) > 1:
         flat = {name: tensor.flatten(0, len(lead) - 1) for name, tensor in inputs.items()}
         outputs = apply_by_length(fn, flat, call_cost=call_cost)
         return tree_map_only(Tensor, lambda output: output.unflatten(0, lead), outputs)
 
-    mask, device = inputs["attention_mask"], inputs["attention_mask"].device
     if not mask.numel():
         return fn(**inputs)
-    # 0 where a row begins with padding. Through a list, since torch.func hides a tensor's memory.
-    ends = (mask.ne(0) * torch.arange(1, width + 1, device=device)).amax(1) * mask[:, 0].ne(0)
-    lengths = np.array(ends.tolist())
+    lengths = _right_padded_lengths(mask)
     if not lengths.all():
         return fn(**inputs)
     if call_cost is None:
-        on_cpu = device.type == "cpu"
-        call_cost = (
-            CALL_COST_PER_THREAD * torch.get_num_threads() if on_cpu else CALL_COST_ON_DEVICE
-        )
+        call_cost = _usual_call_cost(mask.device)
     order = lengths.argsort(kind="stable")
     bounds = cheapest_groups(lengths[order], call_cost)
 
     def call(rows: Tensor | slice, length: int) -> Any:
         def trimmed(tensor: Tensor) -> Tensor:
-            return tensor[rows, :length].contiguous() if tensor.shape[:2] == shape else tensor[rows]
+            is_per_token = tensor.shape[:2] == mask.shape
+            return tensor[rows, :length].contiguous() if is_per_token else tensor[rows]
 
         return fn(**{name: trimmed(tensor) for name, tensor in inputs.items()})
 
     if len(bounds) == 2:
         return call(slice(None), int(lengths.max()))
-    rows, restore = torch.from_numpy(np.stack([order, order.argsort()])).to(device)
+    rows, restore = torch.from_numpy(np.stack([order, order.argsort()])).to(mask.device)
     outputs = [call(rows[a:b], int(lengths[order[b - 1]])) for a, b in pairwise(bounds)]
 
     def joined(*parts: Any) -> Any:
@@ -87,6 +84,20 @@ def apply_by_length(
         return torch.cat(parts).index_select(0, restore)
 
     return tree_map(joined, *outputs)
+
+
+def _right_padded_lengths(mask: Tensor) -> Ints:
+    """Return where each row's last real token ends, or 0 if the row begins with padding."""
+    is_real = mask.ne(0)
+    ends = (is_real * torch.arange(1, mask.shape[1] + 1, device=mask.device)).amax(1)
+    # Through a list, since under torch.func a tensor cannot share its memory with NumPy.
+    return np.array((ends * is_real[:, 0]).tolist())
+
+
+def _usual_call_cost(device: torch.device) -> int:
+    if device.type == "cpu":
+        return CALL_COST_PER_THREAD * torch.get_num_threads()
+    return CALL_COST_ON_DEVICE
 
 
 def cheapest_groups(lengths: Ints, call_cost: float) -> list[int]:

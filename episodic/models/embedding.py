@@ -16,17 +16,12 @@ from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, one_of, whole_number
 from episodic.models.files import ModelFiles
-from episodic.models.inference import (
-    check_vocabulary,
-    chosen_device,
-    evaluating,
-    open_model,
-    own_tokenizer,
-)
+from episodic.models.inference import evaluating, is_model_name, open_model, open_model_tokenizer
 from episodic.models.pooling import POOLINGS
 from episodic.models.sentence_config import read_sentence_config
 from episodic.models.sentence_embedder import SentenceEmbedder, is_sentence_transformer
 from episodic.models.transformer_embedder import TransformerEmbedder
+from episodic.models.vocabulary import check_vocabulary
 from episodic.rng import Ints, digest
 from episodic.store.added_columns import AddedColumns
 from episodic.store.cache import cache_folder, open_or_build
@@ -90,25 +85,26 @@ def embed(
             )
         embedder = SentenceEmbedder(store, model, prompt, bool(normalize))
     else:
-        options = {"max_length": max_length, "normalize": bool(normalize)}
-        embedder = _transformer_embedder(store, model, pooling, prompt, tokenizer, device, options)
+        embedder = _transformer_embedder(
+            store, model, pooling, prompt, max_length, tokenizer, device, bool(normalize)
+        )
 
     with evaluating(embedder.model):
-        # The probe shows what the model's state does not, such as autocast.
-        made_by = {"settings": embedder.settings(), "probe": embedder.probe().float().tolist()}
-        state, tokenisation = embedder.state(), embedder.tokenisation()
-        settings = (
-            digest(made_by["settings"], tokenisation) if tokenisation else made_by["settings"]
-        )
+        # The probe's vector reveals what no digest of the model does, such as autocast.
+        settings = embedder.settings_digest()
+        made_by = {"settings": settings, "probe": embedder.probe().float().tolist()}
+        if tokenizer_digest := embedder.tokenizer_digest():
+            settings = digest(settings, tokenizer_digest)
+        state = embedder.state_digest()
         metadata = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
 
         def build(folder: Path, _: Mapped | None) -> None:
             batches = embedder.batches(rows, batch_tokens)
-            outputs = batches.outputs(embedder.vectors, "Embedding", progress)
+            outputs = batches.run(embedder.vectors, "Embedding", progress)
             _write_column(folder, outputs, store.size, {**metadata, "made_by": made_by})
 
         key = digest(FORMAT_VERSION, _samples_digest(store, rows), settings, made_by, state)
-        # A result that must not be reused gets a name that no later call asks for.
+        # Without a digest of the state, the result must not be reused, so its name is random.
         path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
         column = open_or_build(AddedColumns, path, build, rebuild=False)
     return Corpus(corpus.view.with_columns(column))
@@ -120,11 +116,12 @@ def _transformer_embedder(
     model: Any,
     pooling: str | None,
     prompt: str | None,
+    max_length: int | None,
     tokenizer: Any,
     device: Device,
-    options: dict[str, Any],
+    normalize: bool,
 ) -> TransformerEmbedder:
-    is_name = isinstance(model, str | os.PathLike)
+    is_name = is_model_name(model)
     if not is_name and (not hasattr(model, "base_model") or device is not None):
         raise EpisodicError("Pass a model's name, or a transformers model that is on its device.")
     config = read_sentence_config(ModelFiles(model if is_name else model.name_or_path), pooling)
@@ -132,15 +129,17 @@ def _transformer_embedder(
         config.prompt = prompt
     missing: set[str] = set()
     if is_name:
-        from transformers import AutoModel
-
-        model, missing = open_model(AutoModel, model, subfolder=config.subfolder)
-        model.to(chosen_device(device))
-    own = own_tokenizer(model, config.subfolder)
-    if tokenizer is not None:
-        check_vocabulary(store, model, own)
-        own = open_tokenizer(tokenizer)
-    embedder = TransformerEmbedder(store, model, config, tokenizer=own, **options)
+        model, missing = open_model("AutoModel", model, device, config.subfolder)
+    model_tokenizer = open_model_tokenizer(model, config.subfolder)
+    check_vocabulary(store, model, model_tokenizer)
+    if tokenizer is None:
+        tokenizer = model_tokenizer
+    else:
+        tokenizer = open_tokenizer(tokenizer)
+        check_vocabulary(store, model, tokenizer)
+    embedder = TransformerEmbedder(
+        store, model, config, tokenizer=tokenizer, max_length=max_length, normalize=normalize
+    )
     embedder.check_loaded(missing)
     return embedder
 
@@ -155,13 +154,14 @@ def _samples_digest(store: Store, rows: Ints) -> str:
 def _write_column(
     folder: Path, outputs: Iterator[tuple[Ints, Array]], size: int, metadata: dict[str, object]
 ) -> None:
-    """Write each vector at its sample's id. The ids that get none stay a hole in the file."""
-    first, file = next(outputs), folder / f"{EMBEDDINGS}.npy"
-    width = first[1].shape[1]
+    """Write each vector at its sample's id. Ids without a vector are holes in a sparse file."""
+    file = folder / f"{EMBEDDINGS}.npy"
+    first_rows, first_vectors = next(outputs)
+    width = first_vectors.shape[1]
     start = np.lib.format.open_memmap(file, "w+", np.float32, (size, width)).offset
-    # Not through the map, where a full disk would be a crash instead of an error.
+    # Writing through the memory map would crash on a full disk, instead of raising an error.
     with file.open("r+b") as out:
-        for rows, vectors in chain([first], outputs):
+        for rows, vectors in chain([(first_rows, first_vectors)], outputs):
             for row, vector in zip(rows.tolist(), vectors, strict=True):
                 out.seek(start + row * vector.nbytes)
                 out.write(vector.tobytes())

@@ -1,15 +1,15 @@
 """Turn episodes into prompts for a causal language model."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from episodic import rng
-from episodic.columns import Axis
+from episodic.columns import MASK, Axis
 from episodic.encoders.text import open_tokenizer, vocabulary_digest
 from episodic.errors import EpisodicError, counted, listed, whole_number
 from episodic.store.format import Store
@@ -17,10 +17,12 @@ from episodic.tensors.episodes import Episode
 from episodic.tensors.samples import Samples
 
 Tokens = list[int]
-# A prompt's tokens, and the position at which its last label begins.
-Row = tuple[Tokens, int]
+_AXIS = Axis(name="tokens", mask=MASK)
 
-_AXIS = Axis(name="tokens", mask="attention_mask")
+
+class _Prompt(NamedTuple):
+    tokens: Tokens
+    label_start: int  # The position of the first token of the last label.
 
 
 class InContext:
@@ -32,7 +34,7 @@ class InContext:
     Args:
         tokenizer: The tokenizer that the corpus was loaded with, or its name.
         template: One example. It begins with `{text}` and has `{label}` after it.
-        label_texts: The words for each class. The default is its name, with spaces for `_`.
+        label_texts: The words for each class. The default is its name, with a space for each `_`.
         examples: Show only this many support examples.
         example_tokens: Cut each text so that its example has at most this many tokens.
         max_length: Drop whole examples from the left until a prompt has at most this many tokens.
@@ -54,9 +56,9 @@ class InContext:
             raise EpisodicError(
                 f"template must begin with {{text}} and have one {{label}}: {template!r}"
             )
-        self._before, self._after = template.removeprefix("{text}").split("{label}")
+        self._before_label, self._after_label = template.removeprefix("{text}").split("{label}")
         for slot in ("{text}", "{text_pair}"):
-            if slot in self._before + self._after:
+            if slot in self._before_label + self._after_label:
                 raise EpisodicError(f"Only the first {{text}} is filled in. Take out the {slot}.")
         self._tokenizer, self._label_texts = open_tokenizer(tokenizer), label_texts
         self._vocabulary = vocabulary_digest(self._tokenizer)
@@ -66,7 +68,7 @@ class InContext:
         self._stream = rng.key("in context", whole_number("seed", seed, least=None))
         # A prompt has the special tokens that open a sequence, and not those that close one.
         whole = self._tokenizer("a")["input_ids"]
-        self._start = whole[: whole.index(self._encode("a")[0])]
+        self._opening_tokens = whole[: whole.index(self._encode("a")[0])]
 
     def __call__(self, episode: Episode) -> Samples:
         """Return `[queries, length]` sequences that end in the true label, for training.
@@ -76,13 +78,13 @@ class InContext:
         contexts, labels = self._contexts(episode)
         rows = []
         for context, label in zip(contexts, episode.query.labels.tolist(), strict=True):
-            rows += self._rows(context, [labels[label] if label >= 0 else ""])
+            rows += self._prompts(context, [labels[label] if label >= 0 else ""])
         return self._samples(episode, rows, (len(contexts),))
 
     def candidates(self, episode: Episode) -> Samples:
         """Return `[queries, ways, length]` sequences, one ending in each label, for scoring."""
         contexts, labels = self._contexts(episode)
-        rows = [row for context in contexts for row in self._rows(context, labels)]
+        rows = [row for context in contexts for row in self._prompts(context, labels)]
         return self._samples(episode, rows, (len(contexts), len(labels)))
 
     def _contexts(self, episode: Episode) -> tuple[list[str], list[str]]:
@@ -90,21 +92,25 @@ class InContext:
         if not isinstance(episode, Episode):
             raise EpisodicError("InContext takes one episode. Loop over a batch to get them.")
         labels = [self._label_text(name) for name in episode.classes]
+        label_tokens = self._encode([f"a{self._before_label}{label}" for label in labels])
+        _check_distinct(episode.classes, labels, label_tokens)
         # Room is kept for the longest label, so that a query's candidates have the same context.
-        longest = max(labels, key=lambda label: len(self._encode(f"a{self._before}{label}")))
+        longest = labels[np.argmax([len(tokens) for tokens in label_tokens])]
         texts, classes = self._texts(episode.support, longest), episode.support.labels.tolist()
         order = rng.permutation(rng.words(self._stream, np.array([episode.index])), len(texts))
         order = order[: self._examples]
-        examples = [texts[n] + self._before + labels[classes[n]] + self._after for n in order]
+        examples = [
+            texts[n] + self._before_label + labels[classes[n]] + self._after_label for n in order
+        ]
         contexts = []
         for text in self._texts(episode.query, longest):
-            ending = text + self._before + longest
+            ending = text + self._before_label + longest
             if self._max_length is not None:
                 shown = self._last_that_fit(examples, ending, self._max_length)
             else:
                 shown = examples
-                self._check_length(examples, [classes[n] for n in order], ending)
-            contexts.append("".join(shown) + text + self._before)
+                self._check_length(examples, ending)
+            contexts.append("".join(shown) + text + self._before_label)
         return contexts, labels
 
     def _texts(self, samples: Samples, longest_label: str) -> list[str]:
@@ -129,7 +135,8 @@ class InContext:
             texts.append(text)
         if self._example_tokens is None:
             return texts
-        around = self._encode(f"a{self._before}{longest_label}{self._after}a")
+        # The letters stand in for this text and the next, whose tokens may merge with the template.
+        around = self._encode(f"a{self._before_label}{longest_label}{self._after_label}a")
         room = self._example_tokens - (len(around) - 2 * len(self._encode("a")))
         if room < 1:
             raise EpisodicError("The labels leave no room for a text. Raise example_tokens.")
@@ -156,40 +163,29 @@ class InContext:
             )
         return examples[dropped:]
 
-    def _check_length(self, examples: list[str], classes: list[int], ending: str) -> None:
-        limit = self._tokenizer.model_max_length
-        if (length := self._length(examples, ending)) <= limit:
-            return
-        seen: Counter[int] = Counter()
-        examples_by_shot: dict[int, list[str]] = {}
-        for example, label in zip(examples, classes, strict=True):
-            examples_by_shot.setdefault(seen[label], []).append(example)
-            seen[label] += 1
-        shots, shown = 0, []
-        for further in examples_by_shot.values():
-            shown += further
-            if self._length(shown, ending) > limit:
-                break
-            shots += 1
-        fitting = f"About {counted(shots, 'shot')}" if shots else "Not even 1 shot"
-        raise EpisodicError(
-            f"A prompt with {counted(len(examples), 'example')} has {length:,} tokens, and the "
-            f"model takes {limit:,}. {fitting} would fit. Draw fewer shots or ways, drop examples "
-            f"with max_length={limit}, or cut the texts with example_tokens=."
-        )
+    def _check_length(self, examples: list[str], ending: str) -> None:
+        length, limit = self._length(examples, ending), self._tokenizer.model_max_length
+        if length > limit:
+            # No number of shots is advised: other episodes of the stream may have longer texts.
+            raise EpisodicError(
+                f"A prompt with {counted(len(examples), 'example')} has {length:,} tokens, and the "
+                f"model takes {limit:,}. Pass max_length={limit} to drop the examples that do not "
+                "fit. To keep them all, cut the texts with example_tokens=, or draw fewer shots or "
+                "ways and leave room for episodes with longer texts."
+            )
 
     def _length(self, examples: list[str], ending: str) -> int:
-        return len(self._start) + len(self._encode("".join(examples) + ending))
+        return len(self._opening_tokens) + len(self._encode("".join(examples) + ending))
 
-    def _rows(self, context: str, labels: list[str]) -> list[Row]:
+    def _prompts(self, context: str, labels: list[str]) -> list[_Prompt]:
         """Tokenise each whole string, since tokens may merge where its parts meet."""
         # A space before a label is part of the label's first token.
         texts = [context.rstrip(" "), *(context + label for label in labels if label)]
-        alone, *wholes = (self._start + ids for ids in self._encode(texts))
+        alone, *wholes = (self._opening_tokens + ids for ids in self._encode(texts))
         label_start = min((_shared_length(alone, ids) for ids in wholes), default=len(alone))
-        return [(ids, label_start) for ids in wholes or [alone]]
+        return [_Prompt(ids, label_start) for ids in wholes or [alone]]
 
-    def _samples(self, episode: Episode, rows: list[Row], lead: tuple[int, ...]) -> Samples:
+    def _samples(self, episode: Episode, rows: list[_Prompt], lead: tuple[int, ...]) -> Samples:
         width = max((len(tokens) for tokens, _ in rows), default=1)
         ids, mask, loss_mask = np.zeros((3, len(rows), width), np.int64)
         for row, (tokens, label_start) in enumerate(rows):
@@ -201,14 +197,11 @@ class InContext:
             torch.from_numpy(values.reshape(*lead, width)).to(query.labels.device)
             for values in (ids, mask, loss_mask != 0)
         )
-        metadata = query.metadata._replace(axes=(("input_ids", _AXIS), ("attention_mask", _AXIS)))
-        extras = {**query.extras, "loss_mask": loss}
-        return Samples(
-            {"input_ids": inputs, "attention_mask": attention},
-            query.labels,
-            query.sample_ids,
-            extras,
-            metadata,
+        return replace(
+            query,
+            inputs={"input_ids": inputs, MASK: attention},
+            extras={**query.extras, "loss_mask": loss},
+            metadata=query.metadata._replace(axes=(("input_ids", _AXIS), (MASK, _AXIS))),
         )
 
     def _label_text(self, name: str) -> str:
@@ -225,6 +218,19 @@ class InContext:
 
 def _limit(name: str, value: int | None, *, least: int) -> int | None:
     return None if value is None else whole_number(name, value, least=least)
+
+
+def _check_distinct(classes: Sequence[str], labels: list[str], tokens: list[Tokens]) -> None:
+    """Refuse classes whose labels have the same tokens, since no model can tell them apart."""
+    first_with: dict[tuple[int, ...], int] = {}
+    for way, ids in enumerate(tokens):
+        other = first_with.setdefault(tuple(ids), way)
+        if other != way:
+            raise EpisodicError(
+                f"The classes {classes[other]!r} and {classes[way]!r} are written as "
+                f"{labels[other]!r} and {labels[way]!r}, which are the same tokens, so a model "
+                "cannot tell them apart. Give each class its own words with label_texts=."
+            )
 
 
 def _shared_length(first: Tokens, second: Tokens) -> int:

@@ -24,8 +24,8 @@ def _at_largest(states: Tensor, scores: Tensor) -> Tensor:
     return states.take_along_dim(scores.argmax(1, keepdim=True), 1)[:, 0]
 
 
-# From `[rows, length, width]` states and the `[rows, length, 1]` mask of those that count. Batches
-# by length are padded on the right or not at all.
+# Each takes `[rows, length, width]` states and a `[rows, length, 1]` mask of the tokens to pool.
+# Batches are padded on the right, or not at all.
 POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mean": lambda states, mask: _total(states, mask) / mask.sum(1),
     "max": lambda states, mask: states.masked_fill(~mask, -torch.inf).amax(1),

@@ -87,7 +87,8 @@ def _read_config(files: ModelFiles, pooling: str | None) -> SentenceConfig:
     modules = files.read_json("modules.json")
     if modules is None:
         with suppress(UnreachableError):
-            modules = files.find("1_Pooling", "config.json") and _USUAL_MODULES
+            if files.find("1_Pooling", "config.json"):
+                modules = _USUAL_MODULES
     if not modules:
         return config
 
@@ -108,8 +109,11 @@ def _read_config(files: ModelFiles, pooling: str | None) -> SentenceConfig:
 
 
 def _transformer_settings(files: ModelFiles, folder: str) -> dict[str, Any]:
-    found = (files.read_json(folder, f"sentence_{name}_config.json") for name in _ARCHITECTURES)
-    return next((settings for settings in found if settings is not None), {})
+    for architecture in _ARCHITECTURES:
+        settings = files.read_json(folder, f"sentence_{architecture}_config.json")
+        if settings is not None:
+            return settings
+    return {}
 
 
 def _check_transformer(settings: dict[str, Any]) -> None:

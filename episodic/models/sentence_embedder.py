@@ -7,17 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from episodic.models.inference import LengthBatches, weights_digest
-from episodic.models.text_inputs import Text
+from episodic.models.digests import weights_digest
+from episodic.models.inference import LengthBatches
+from episodic.models.text_inputs import TextOrPair
 from episodic.rng import Ints, digest
 from episodic.store.format import Store
 
-# Only batches are sized by it.
+# A rough guess, which only decides the size of batches.
 BYTES_PER_TOKEN = 4
 
 
 def is_sentence_transformer(model: object) -> bool:
-    # By name, since the package is no dependency of ours.
+    # By name, since episodic does not depend on that package.
     return any(kind.__name__ == "SentenceTransformer" for kind in type(model).__mro__)
 
 
@@ -36,7 +37,7 @@ class SentenceEmbedder:
         lengths = np.minimum(sizes // BYTES_PER_TOKEN + 1, limit)
         return LengthBatches(rows, lengths, self._store.texts, self.model.device, tokens)
 
-    def vectors(self, texts: list[Text]) -> Tensor:
+    def vectors(self, texts: list[TextOrPair]) -> Tensor:
         if len({type(text) for text in texts}) > 1:  # `encode` takes texts or pairs, not both.
             return torch.cat([self.vectors([text]) for text in texts])
         return self.model.encode(
@@ -52,20 +53,21 @@ class SentenceEmbedder:
         """Return the vector of an input that is the same for every corpus."""
         return self.vectors(["A sentence to tell models apart."])[0]
 
-    def settings(self) -> str:
+    def settings_digest(self) -> str:
         return digest(weights_digest(self.model), self._prompt, self._normalize)
 
-    def tokenisation(self) -> str | None:
+    def tokenizer_digest(self) -> str | None:
         return digest(repr(self.model.max_seq_length))
 
-    def state(self) -> str | None:
+    def state_digest(self) -> str | None:
         return None  # Its modules may be any code, and its tokenizer may change.
 
 
 def _without_last_normalize(model: nn.Module) -> Any:
     """Return a shallow copy, so that `normalize=False` means the same as for the model's name."""
     modules = dict(model.named_children())
-    if type(modules[last := list(modules)[-1]]).__name__ == "Normalize":
+    last = list(modules)[-1]
+    if type(modules[last]).__name__ == "Normalize":
         del modules[last]
         model = copy.copy(model)
         model._modules = dict(modules)

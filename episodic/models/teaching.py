@@ -4,13 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from episodic._util.atomic.disk_errors import explaining_disk_errors, naming_in_errors
 from episodic._util.atomic.locks import locking
@@ -28,14 +25,16 @@ from episodic.corpus.exporting import (
 )
 from episodic.corpus.selecting import field_of
 from episodic.errors import EpisodicError, listed
+from episodic.models.digests import weights_digest
 from episodic.models.inference import (
-    ByLength,
-    check_vocabulary,
-    chosen_device,
+    LengthBatches,
     evaluating,
+    is_model_name,
     open_model,
-    weights_digest,
+    open_model_tokenizer,
+    token_batches,
 )
+from episodic.models.vocabulary import check_vocabulary
 from episodic.rng import digest
 from episodic.schema.names import as_integer, name_of
 from episodic.tensors.transfer import Device
@@ -68,25 +67,30 @@ def teach(
         batch_tokens: The most tokens in a batch.
         progress: Whether to show a progress bar. The default is to show one on a terminal.
     """
-    from transformers import AutoModelForSequenceClassification
-
-    if not isinstance(model, str | os.PathLike):
-        raise EpisodicError("Pass the model's name or folder. An object has save_pretrained.")
+    if not is_model_name(model):
+        raise EpisodicError(
+            "Pass the model's name or folder. To use an object, call its save_pretrained first."
+        )
     target, store = new_path(out), checked_corpus(corpus, "teach", "text").view.store
-    classifier, missing = open_model(AutoModelForSequenceClassification, model)
+    classifier, missing = open_model("AutoModelForSequenceClassification", model, device)
     _check_head(classifier.config, os.fspath(model), is_trained=not missing)
-    check_vocabulary(store, classifier)
+    check_vocabulary(store, classifier, open_model_tokenizer(classifier))
     text_config = classifier.config.get_text_config()
     if getattr(text_config, "pad_token_id", None) is None:
-        # A decoder refuses batches without one. No token has this id, so it reads the last.
+        # A decoder refuses batches unless it has a pad id. No token has -1, so it classifies
+        # from the last token.
         text_config.pad_token_id = -1
-    names = _class_names(corpus, classifier.config.id2label, classes)
+    labels = field_of(corpus.view, "label", corpus.sample_ids()).names
+    names = _class_names(labels, store.class_names, classifier.config.id2label, classes)
     teacher = teacher or Path(model).resolve().name
     if not is_json_lines(target):  # Refuse now what would be refused after all the work.
         checked_folder_name("teacher", teacher)
-        for label in field_of(corpus.view, "label", corpus.sample_ids()).names or names:
+        for label in labels or names:
             checked_folder_name("label", label)
-    batches = ByLength(store, corpus.sample_ids(), chosen_device(device), batch_tokens)
+    # A decoder finds a row's end by its own pad id and not by the mask, so no padding is safe.
+    batches = token_batches(
+        store, corpus.sample_ids(), classifier.device, batch_tokens, unpadded=True
+    )
 
     job = digest(store.checksum, batches.rows, weights_digest(classifier), text_config.pad_token_id)
     folder, stem = working_folder(target), hidden_stem(target)
@@ -95,9 +99,11 @@ def teach(
         folder.mkdir(parents=True, exist_ok=True)
         with locking(lock):
             new_path(out)  # Another process may have finished it while this one waited.
-            _save_logits(classifier.to(chosen_device(device)), batches, saved, progress)
+            _save_logits(classifier, batches, saved, progress)
             with saved.open("rb", buffering=0) as logits:
-                records = _taught(corpus, logits, batches.rows.argsort(), names, teacher)
+                records = _records_with_logits(
+                    corpus, logits, batches.rows.argsort(), names, teacher
+                )
                 write_records(records, target, len(corpus))
         _remove_working_files(folder, stem)
 
@@ -119,31 +125,42 @@ def _check_head(config: Any, name: str, *, is_trained: bool) -> None:
 
 
 def _class_names(
-    corpus: Corpus, id2label: dict[int, str], given: Sequence[str] | None
+    labels: list[str],
+    stored_labels: list[str],
+    id2label: dict[int, str],
+    given: Sequence[str] | None,
 ) -> list[str]:
-    """Return the model's classes in column order, spelt as the corpus spells them."""
-    own = [id2label[column] for column in range(len(id2label))]
-    labels = field_of(corpus.view, "label", corpus.sample_ids()).names
-    spellings = {label.casefold(): label for label in labels}
-    mine, theirs = ([str(name).casefold() for name in names] for names in (given or (), own))
-    if sorted(mine) == sorted(theirs) != [] and mine != theirs:
+    """Return the model's classes in column order, spelt as in `labels`.
+
+    `stored_labels` also has those of the samples that a selection left out.
+    """
+    model_classes = [id2label[column] for column in range(len(id2label))]
+    if given and _is_reordering(given, model_classes):
         raise EpisodicError(
-            f"The model names the same classes in the order {listed(own)}, so classes= would swap "
-            "their logits. Leave it out."
+            f"The model names the same classes in the order {listed(model_classes)}, so classes= "
+            "would swap their logits. Leave it out."
         )
-    options: list[Sequence[object]] = [given or own]
-    if not given and _labels_are_columns(corpus.view.store.class_names, own):
-        options.append(range(len(own)))
-    for option in options:
-        names = [name_of(name) or "" for name in option]
+    candidates: list[Sequence[object]] = [given or model_classes]
+    if not given and _labels_are_columns(stored_labels, model_classes):
+        candidates.append(range(len(model_classes)))
+    spellings = {label.casefold(): label for label in labels}
+    for candidate in candidates:
+        names = [name_of(name) or "" for name in candidate]
         names = [spellings.get(name.casefold(), name) for name in names]
-        if len({*names} - {""}) == len(names) == len(own) and set(labels) <= set(names):
+        is_one_per_column = all(names) and len(set(names)) == len(names) == len(model_classes)
+        if is_one_per_column and set(labels) <= set(names):
             return names
     raise EpisodicError(
         f"The corpus has the labels {listed(labels) or '(none)'}, and the model's classes are "
-        f"{listed(own)}. Give the corpus's name for each of those, in order, with classes= "
-        "(--classes A,B), or drop the labels with columns={'label': None}."
+        f"{listed(model_classes)}. Give the corpus's name for each of those, in order, with "
+        "classes= (--classes A,B), or drop the labels with columns={'label': None}."
     )
+
+
+def _is_reordering(first: Sequence[str], second: Sequence[str]) -> bool:
+    first = [str(name).casefold() for name in first]
+    second = [str(name).casefold() for name in second]
+    return first != second and sorted(first) == sorted(second)
 
 
 def _labels_are_columns(labels: Sequence[str], classes: Sequence[str]) -> bool:
@@ -164,31 +181,15 @@ def _labels_are_columns(labels: Sequence[str], classes: Sequence[str]) -> bool:
     return {0, len(classes) - 1} <= set(map(as_integer, labels))
 
 
-def _unpadded_logits(model: Any, inputs: dict[str, Tensor]) -> Tensor:
-    """Return the logits of a batch, in one call for each stretch of rows of equal length.
-
-    A decoder finds a row's end by its own pad token and not by the mask, so no padding is safe.
-    Rows come sorted by length, so this adds at most one call for each length in the corpus.
-    """
-    is_token = inputs["attention_mask"].bool()
-    logits, start = [], 0
-    for count in is_token.sum(1).unique_consecutive(return_counts=True)[1].tolist():
-        rows, columns = slice(start, start + count), is_token[start]
-        logits.append(model(**{k: v[rows, columns] for k, v in inputs.items()}).logits)
-        start += count
-    return torch.cat(logits)
-
-
-def _save_logits(model: Any, batches: ByLength, path: Path, progress: bool | None) -> None:
-    """Write the logits of `batches.rows`, going on from those that `path` already holds."""
+def _save_logits(model: Any, batches: LengthBatches, path: Path, progress: bool | None) -> None:
+    """Write the logits of `batches.rows`, resuming after those that `path` already holds."""
     row_bytes = 4 * model.config.num_labels
     path.touch()
     size = path.stat().st_size
     done = max(bound for bound in batches.bounds if row_bytes * bound <= size)
     with evaluating(model):
-        for rows, logits in batches.outputs(
-            partial(_unpadded_logits, model), "Teaching", progress, done
-        ):
+        outputs = batches.run(lambda inputs: model(**inputs).logits, "Teaching", progress, done)
+        for rows, logits in outputs:
             # Each row has its place, so two runs without a lock between them write the same file.
             with naming_in_errors(path), path.open("r+b") as file:
                 file.seek(row_bytes * done)
@@ -196,23 +197,23 @@ def _save_logits(model: Any, batches: ByLength, path: Path, progress: bool | Non
             done += len(rows)
 
 
-def _taught(
+def _records_with_logits(
     corpus: Corpus, logits: BinaryIO, places: Array, names: list[str], teacher: str
 ) -> Iterator[Record]:
     row_bytes = 4 * len(names)
     for record, place in zip(records_of(corpus), places.tolist(), strict=True):
         logits.seek(row_bytes * place)
-        own = np.frombuffer(logits.read(row_bytes), np.float32)
+        vector = np.frombuffer(logits.read(row_bytes), np.float32)
         yield {
             **record,
-            "label": record["label"] or names[own.argmax()],
+            "label": record["label"] or names[vector.argmax()],
             "teacher": teacher,
-            "teacher_encoding": dict(zip(names, own, strict=True)),
+            "teacher_encoding": dict(zip(names, vector, strict=True)),
         }
 
 
 def _remove_working_files(folder: Path, stem: str) -> None:
-    """Delete the lock and the logits of a finished output, also those of runs given up."""
+    """Delete the lock and the logits of a finished output, including those of abandoned runs."""
     working = re.compile(re.escape(stem) + r"([0-9a-f]{32}\.logits|lock)")
     for name in filter(working.fullmatch, os.listdir(folder)):
         with suppress(OSError):  # A process that waited for this one may have it open.

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from episodic.columns import MASK, Ragged
 from episodic.encoders.text import TextEncoder
 
-Text = str | tuple[str, str]
+TextOrPair = str | tuple[str, str]
 
 
 class TextInputs:
@@ -34,9 +34,10 @@ class TextInputs:
         self.prompt_length = 0
         if prompt:
             ids = self([""])["input_ids"][0].tolist()
-            self.prompt_length = len(ids) - (ids[-1] in tokenizer.all_special_ids)
+            has_closing_token = ids[-1] in tokenizer.all_special_ids
+            self.prompt_length = len(ids) - 1 if has_closing_token else len(ids)
 
-    def __call__(self, texts: Sequence[Text]) -> dict[str, Tensor]:
+    def __call__(self, texts: Sequence[TextOrPair]) -> dict[str, Tensor]:
         pairs = [(text, None) if isinstance(text, str) else text for text in texts]
         encoded = self._encoder.encode_texts(
             [self._cased(self._prompt + first) for first, _ in pairs],
@@ -45,10 +46,9 @@ class TextInputs:
         inputs = {}
         for column in self._encoder.columns:
             if isinstance(ragged := encoded[column.name], Ragged):
-                rows = torch.from_numpy(ragged.values.astype(np.int64)).split(
-                    ragged.lengths.tolist()
-                )
-                inputs[column.name] = pad_sequence(list(rows), True, column.fill)
+                values = torch.from_numpy(ragged.values.astype(np.int64))
+                rows = list(values.split(ragged.lengths.tolist()))
+                inputs[column.name] = pad_sequence(rows, True, column.fill)
                 inputs[MASK] = pad_sequence([torch.ones_like(row) for row in rows], True)
         return inputs
 
@@ -57,11 +57,11 @@ class TextInputs:
 
 
 def _lower_casing(tokenizer: Any) -> Any:
-    """Return a copy that lower-cases first. Unlike `str.lower`, that spares a `[MASK]`."""
+    """Return a copy that lower-cases first. Unlike `str.lower`, it leaves `[MASK]` alone."""
     from tokenizers import normalizers
 
     tokenizer = copy.deepcopy(tokenizer)
     backend = tokenizer.backend_tokenizer
-    own = [] if backend.normalizer is None else [backend.normalizer]
-    backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
+    existing = [] if backend.normalizer is None else [backend.normalizer]
+    backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *existing])
     return tokenizer

@@ -1,4 +1,4 @@
-"""Make vectors with a transformers model, by the steps that its own files give."""
+"""Make vectors with a transformers model, following its sentence-transformers files."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from episodic.columns import MASK
 from episodic.encoders.choosing import USUAL_LENGTH
 from episodic.encoders.text import FULL_LENGTH, vocabulary_digest
 from episodic.errors import EpisodicError, listed
-from episodic.models.inference import ByLength, LengthBatches, check_vocabulary, weights_digest
+from episodic.models.digests import state_digest, weights_digest
+from episodic.models.inference import LengthBatches, token_batches
 from episodic.models.pooling import POOLINGS
 from episodic.models.sentence_config import SentenceConfig, unsupported
-from episodic.models.state import state_digest
 from episodic.models.text_inputs import TextInputs
 from episodic.rng import Ints, digest
 from episodic.store.format import Store
@@ -38,24 +38,25 @@ class TransformerEmbedder:
         max_length: int | None,
         normalize: bool,
     ) -> None:
-        check_vocabulary(store, model, tokenizer)
         self.model, self._store, self._config, self._normalize = model, store, config, normalize
         self._encoder = _encoder_of(model, config)
         self._layers = torch.nn.Sequential(*config.layers).to(model.device)
-        self._limit = _least(self._positions(), max_length or self._default_limit(tokenizer))
+        self._limit = _lowest_limit(
+            self._max_positions(), max_length or self._default_limit(tokenizer)
+        )
         self._text_inputs = self._inputs_from_texts(tokenizer, is_limit_given=bool(max_length))
 
     def batches(self, rows: Ints, tokens: int | None) -> LengthBatches:
         store, device, text_inputs = self._store, self.model.device, self._text_inputs
         if text_inputs is None:
-            return ByLength(store, rows, device, tokens)
+            return token_batches(store, rows, device, tokens)
 
-        def inputs(batch: Ints) -> dict[str, Tensor]:
+        def inputs_of(batch: Ints) -> dict[str, Tensor]:
             tensors = text_inputs(store.texts(batch))
             return {name: tensor.to(device) for name, tensor in tensors.items()}
 
         lengths = store.values(FULL_LENGTH)[rows].astype(int) + text_inputs.prompt_length
-        return LengthBatches(rows, lengths.clip(max=self._limit), inputs, device, tokens)
+        return LengthBatches(rows, lengths.clip(max=self._limit), inputs_of, device, tokens)
 
     def vectors(self, inputs: dict[str, Tensor]) -> Tensor:
         if self._config.pools_prompt or self._text_inputs is None:
@@ -68,25 +69,30 @@ class TransformerEmbedder:
         ids %= getattr(self.model.config, "vocab_size", PROBE_TOKENS)
         return self._pooled({"input_ids": ids, MASK: torch.ones_like(ids)}, skipped=0)[0]
 
-    def settings(self) -> str:
+    def settings_digest(self) -> str:
         """Return a digest of the weights and of the steps around them."""
-        config, items = self._config, self.model.config.to_dict().items()
-        shape = sorted(item for item in items if not item[0].startswith(("_", "transformers")))
-        parts = [weights_digest(self._encoder), repr(shape), "+".join(config.poolings)]
-        # Only the steps that are taken count, since saved loader states hold this digest.
+        config = self._config
+        architecture = sorted(
+            (name, value)
+            for name, value in self.model.config.to_dict().items()
+            if not name.startswith(("_", "transformers"))
+        )
+        parts = [weights_digest(self._encoder), repr(architecture), "+".join(config.poolings)]
+        # Unused steps are left out, so that loader states from before they existed still match.
         steps = {
             "layers": config.layers and (repr(self._layers), weights_digest(self._layers)),
             "prompt": config.prompt and (config.prompt, config.pools_prompt),
             "lower_case": config.lower_case,
             "width": config.width,
         }
-        return digest(*parts, self._normalize, *(item for item in steps.items() if item[1]))
+        used_steps = [(name, setting) for name, setting in steps.items() if setting]
+        return digest(*parts, self._normalize, *used_steps)
 
-    def tokenisation(self) -> str | None:
+    def tokenizer_digest(self) -> str | None:
         """Return a digest of how texts become inputs, or None if the stored tokens are used."""
         return self._text_inputs.fingerprint if self._text_inputs else None
 
-    def state(self) -> str | None:
+    def state_digest(self) -> str | None:
         return state_digest(self._encoder)
 
     def check_loaded(self, missing: set[str]) -> None:
@@ -121,31 +127,32 @@ class TransformerEmbedder:
         vectors = self._layers(pooled)[:, : self._config.width]
         return torch.nn.functional.normalize(vectors) if self._normalize else vectors
 
-    def _positions(self) -> int | None:
+    def _max_positions(self) -> int | None:
         """Return the most tokens that the model has positions for."""
         positions = getattr(self.model.config, "max_position_embeddings", None)
         embeddings = getattr(self._encoder, "embeddings", None)
         pad = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
-        # RoBERTa and its kin count positions from their pad id plus one.
+        # Models like RoBERTa count positions from their pad id plus one.
         return positions if positions is None or pad is None else positions - pad - 1
 
     def _default_limit(self, tokenizer: Any) -> int | None:
-        cut = self._stored_cut()
+        truncated_at = self._truncation_length()
         if not self._config.has_files:
-            return cut
-        own = self._config.max_length or getattr(tokenizer, "model_max_length", None)
-        # The default of `load` was nobody's choice, so it yields to the model's own files.
-        return _least(own, None if cut == USUAL_LENGTH else cut)
+            return truncated_at
+        model_limit = self._config.max_length or getattr(tokenizer, "model_max_length", None)
+        # The user did not choose the default length of `load`, so the model's files overrule it.
+        return _lowest_limit(model_limit, None if truncated_at == USUAL_LENGTH else truncated_at)
 
-    def _stored_cut(self) -> int | None:
-        """Return the length at which `load` cut the texts, if it cut any."""
+    def _truncation_length(self) -> int | None:
+        """Return the length at which `load` truncated the texts, if it truncated any."""
         longest = self._store.max_length("tokens")
         return longest if self._store.values(FULL_LENGTH).max() > longest else None
 
     def _inputs_from_texts(self, tokenizer: Any, *, is_limit_given: bool) -> TextInputs | None:
-        config, limit, cut = self._config, self._limit, self._stored_cut()
+        """Return what tokenises the texts again, or None if the stored tokens will do."""
+        config, limit, truncated_at = self._config, self._limit, self._truncation_length()
         are_too_long = limit is not None and self._store.max_length("tokens") > limit
-        are_too_short = cut is not None and cut != limit
+        are_too_short = truncated_at is not None and truncated_at != limit
         vocabulary = self._store.notes["vocabulary"]
         must_tokenise = config.prompt or config.lower_case or are_too_long
         if not (must_tokenise or are_too_short):
@@ -160,8 +167,8 @@ class TransformerEmbedder:
         return None
 
 
-def _least(*limits: int | None) -> int | None:
-    # For no limit, a tokenizer says 1e30 and XLNet says -1.
+def _lowest_limit(*limits: int | None) -> int | None:
+    # A tokenizer gives 1e30 for "no limit", and XLNet gives -1.
     return min((limit for limit in limits if limit and 0 < limit < 2**31), default=None)
 
 

@@ -81,10 +81,10 @@ def test_long_texts_are_shown_whole():
     assert InContext(own)(episode).input_ids.tolist() == [expected]
 
 
-def test_a_prompt_beyond_the_model_is_refused_with_the_shots_that_fit():
+def test_a_prompt_beyond_the_model_is_refused():
     own, texts = tokenizer(GPT2), [f"{n}{' so' * 100}" for n in range(14)]
     episode = episode_of(texts, 6, 2)[1]
-    with pytest.raises(EpisodicError, match=r"takes 1,024\. About 4 shots"):
+    with pytest.raises(EpisodicError, match=r"takes 1,024\. Pass max_length=1024"):
         InContext(own)(episode)
     assert InContext(own)(episode_of(texts, 4, 2)[1]).input_ids.shape[1] <= 1024
     for remedy in ({"max_length": 1024}, {"example_tokens": 70}):
@@ -92,6 +92,37 @@ def test_a_prompt_beyond_the_model_is_refused_with_the_shots_that_fit():
     with pytest.raises(EpisodicError, match="A query alone"):
         InContext(own, max_length=50)(episode)
     assert InContext(own, max_length=50, example_tokens=50)(episode).input_ids.shape[1] <= 50
+
+
+def test_the_advice_for_a_long_prompt_works_for_every_episode_of_the_stream():
+    own, texts = tokenizer(GPT2), [f"{n}{' so' * (60 if n < 30 else 300)}" for n in range(40)]
+    episodes = Episodes(episode_of(texts, ways=2)[0], ways=2, shots=8, queries=1, count=20)
+    with pytest.raises(EpisodicError) as refusal:
+        InContext(own)(episodes[0])
+    assert not re.search(r"\d shot", str(refusal.value))
+    advised = InContext(own, max_length=int(re.search(r"max_length=(\d+)", str(refusal.value))[1]))
+    assert max(advised.candidates(episode).input_ids.shape[2] for episode in episodes) <= 1024
+
+
+@pytest.mark.parametrize(
+    ("names", "label_texts"),
+    [
+        (["top_up", "top up"], None),
+        (["a", "b"], {"a": "yes", "b": "yes"}),
+        (["a", "b"], {"a": "Yes", "b": " yes"}),
+    ],
+)
+def test_classes_with_the_same_words_are_refused_until_they_are_reworded(names, label_texts):
+    uncased = tokenizer()
+    corpus = load([{"text": f"text {n}", "label": names[n % 2]} for n in range(4)])
+    episode = Episodes(corpus, ways=2, shots=1, queries=1)[0]
+    prompts = InContext(uncased, label_texts=label_texts)
+    for write in (prompts, prompts.candidates):
+        with pytest.raises(EpisodicError, match=r"same tokens.*label_texts="):
+            write(episode)
+    reworded = InContext(uncased, label_texts=dict(zip(names, ["card", "money"], strict=True)))
+    first, second = reworded.candidates(episode).input_ids[0].tolist()
+    assert first != second
 
 
 @pytest.mark.filterwarnings("error")

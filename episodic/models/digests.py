@@ -1,17 +1,18 @@
-"""Tell whether a model in memory would still give the results that were cached for it."""
+"""Digests of a model, which tell whether it would still give the results that were cached."""
 
+from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
 import torch
+import xxhash
 from torch import Tensor, nn
 
-from episodic.models.inference import tensors_digest
 from episodic.rng import digest
 
 # Code from these packages changes only with their versions, which are part of the digest.
 _LIBRARIES = ("builtins", "peft", "torch", "transformers")
-# The attributes of a module that are covered otherwise.
+# These attributes are covered by `weights_digest` and by visiting every module.
 _COVERED = ("_parameters", "_modules")
 
 
@@ -19,16 +20,28 @@ class _UnknownCodeError(Exception):
     """The model runs code whose effect cannot be told from the model."""
 
 
+def weights_digest(model: nn.Module) -> str:
+    return _tensors_digest(model.state_dict(), type(model).__name__)
+
+
+def _tensors_digest(tensors: Mapping[str, Tensor], title: str = "") -> str:
+    hasher = xxhash.xxh3_128(title.encode())
+    for name, tensor in tensors.items():
+        hasher.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        values = tensor.detach().cpu().contiguous().view(-1)
+        hasher.update(values.view(torch.uint8).numpy().data)
+    return hasher.hexdigest()
+
+
 def state_digest(model: nn.Module) -> str | None:
-    """Return a digest of all that steers a model besides its parameters.
+    """Return a digest of what decides a model's outputs besides its parameters.
 
     That is its buffers, saved or not, and the attributes of its modules, such as the switch of an
     adapter. Return None if it has hooks or a user's own code, which may do anything.
     """
     import transformers
 
-    everywhere = nn.modules.module
-    if everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks:
+    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         return None
     try:
         modules = [(name, _module_state(module)) for name, module in model.named_modules()]
@@ -49,7 +62,7 @@ def _described(value: Any) -> object:
     if value is None or isinstance(value, int | float | str | Enum | torch.dtype | torch.device):
         return repr(value)
     if isinstance(value, Tensor):
-        return tensors_digest({"": value})
+        return _tensors_digest({"": value})
     if isinstance(value, dict):
         return sorted(([repr(key), _described(item)] for key, item in value.items()), key=repr)
     if isinstance(value, list | tuple):
