@@ -1,5 +1,6 @@
 """Write a view as a store of its own, as it is or changed."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from episodic._util.atomic import is_vacant, replacing
 from episodic.corpus.serving import AS_STORED
 from episodic.corpus.view import View
 from episodic.errors import EpisodicError
+from episodic.rng import digest
 from episodic.schema.names import is_training_split
+from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.format import Store, is_store
-from episodic.store.mapped import INDEX
+from episodic.store.mapped import FORMAT_VERSION, INDEX
 from episodic.store.parts import Part
 from episodic.store.tasks import Task
 from episodic.store.writer import Writer
@@ -23,7 +26,25 @@ def save_view(view: View, path: Path) -> None:
             f"{str(path)!r} holds something other than a store. Save to a new or empty folder."
         )
     with replacing(path, _files_of_store, last=INDEX) as folder:
-        write_parts(folder, view, parts_of(view), view.store.tasks)
+        _write_parts(folder, view, parts_of(view), view.store.tasks)
+
+
+def derived_store(
+    view: View,
+    name: str,
+    parts: Iterable[Part],
+    tasks: list[Task],
+    notes: dict[str, object],
+    cache_dir: str | os.PathLike[str] | None,
+) -> Store:
+    """Return a cached store that is made from `view`. `parts` are read only if it is missing."""
+
+    def build(folder: Path, _: Store | None) -> None:
+        _write_parts(folder, view, parts, tasks, origins=[str(view.store.path)], notes=notes)
+
+    purposes = [view.trains_on(split) for split in view.splits]
+    key = digest(FORMAT_VERSION, view.store.checksum, view.fingerprint, view.split_of_row, purposes)
+    return open_or_build(Store, cache_folder(cache_dir) / key / name, build, rebuild=False)
 
 
 def _files_of_store(folder: Path) -> set[str]:
@@ -41,7 +62,7 @@ def parts_of(view: View) -> Iterator[Part]:
         yield part
 
 
-def write_parts(
+def _write_parts(
     folder: Path, view: View, parts: Iterable[Part], tasks: list[Task], **metadata: object
 ) -> None:
     """Write `parts` as a store that has the columns, settings and sources of `view`."""

@@ -3,20 +3,16 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from episodic import rng
 from episodic.corpus.corpus import Corpus, checked_corpus
-from episodic.corpus.saving import parts_of, write_parts
+from episodic.corpus.saving import derived_store, parts_of
 from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError
 from episodic.schema.names import natural_order
-from episodic.store.cache import cache_folder, open_or_build
-from episodic.store.format import Store
-from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.parts import Part
 
 TURNS = range(4)
@@ -48,22 +44,8 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
                 pixels = np.rot90(own[PIXELS], turn, (2, 3))
                 yield Part(cells, {**own, PIXELS: pixels, "identity": identity})
 
-    def build(folder: Path, _: Store | None) -> None:
-        write_parts(
-            folder,
-            view,
-            turned(),
-            tasks,
-            origins=[str(store.path)],
-            notes={"split_before": "with_rotations"},
-        )
-
-    purposes = [view.trains_on(split) for split in view.splits]
-    shelf = rng.digest(
-        FORMAT_VERSION, store.checksum, corpus.fingerprint, view.split_of_row, purposes
-    )
-    path = cache_folder(cache_dir) / shelf / "rotations"
-    return Corpus(open_or_build(Store, path, build, rebuild=False))
+    notes: dict[str, object] = {"split_before": "with_rotations"}
+    return Corpus(derived_store(view, "rotations", turned(), tasks, notes, cache_dir))
 
 
 def _named(name: str, turn: int) -> str:

@@ -26,8 +26,8 @@ from episodic.readers.discovery.layout import folder_name
 from episodic.rng import Ints, digest
 from episodic.schema.names import UNSPLIT
 from episodic.sources.episodes import Episodes
-from episodic.store.cache import cache_folder
 from episodic.store.teacher import FLOOR
+from episodic.store.upkeep import cache_folder
 from episodic.tensors.episodes import Episode
 from episodic.tensors.samples import Samples
 

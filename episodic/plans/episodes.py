@@ -197,7 +197,7 @@ class EpisodePlan:
         return places
 
     def _checked(self, counts: Counts, given: Ints, method: str, least: int) -> Counts:
-        """Return what the protocol drew, or refuse it unless it gives a count to each of `given`."""
+        """Return what the protocol drew, or refuse it unless it has a count for all `given`."""
         if type(counts) is int and counts >= least:
             return counts
         with suppress(ValueError):

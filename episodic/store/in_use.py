@@ -25,7 +25,7 @@ if sys.platform != "win32":
     import fcntl
 
 READERS_LOCK = "readers.lock"
-SHELF_NAME = re.compile("[0-9a-f]{32}")
+ENTRY_NAME = re.compile("[0-9a-f]{32}")
 
 # Reentrant, because the garbage collector may end a reader at any point.
 _mutex = threading.RLock()
@@ -92,12 +92,12 @@ def excluding_readers(store: Path) -> Iterator[Lock]:
 
 def _claim(store: Path) -> tuple[_LockFile, int] | None:
     """Count one more claim on a store's byte, if the store is in a cache with a lock file."""
-    shelf = store.parent
-    if sys.platform == "win32" or not SHELF_NAME.fullmatch(shelf.name):
+    entry = store.parent
+    if sys.platform == "win32" or not ENTRY_NAME.fullmatch(entry.name):
         return None
-    path = shelf.parent / READERS_LOCK
+    path = entry.parent / READERS_LOCK
     # Some file systems lock only the first 2 GiB.
-    byte = xxhash.xxh32_intdigest(os.fsencode(f"{shelf.name}/{store.name}")) >> 1
+    byte = xxhash.xxh32_intdigest(os.fsencode(f"{entry.name}/{store.name}")) >> 1
     try:
         status = path.lstat()
         inode = status.st_dev, status.st_ino

@@ -103,8 +103,8 @@ class Mapped(Columnar):
         )
 
     @property
-    def origins(self) -> list[str]:
-        """The paths or names of what this was built from."""
+    def origins(self) -> list[str | None]:
+        """The paths that this was built from. None stands for data in memory."""
         return self._index["origins"]
 
     @property

@@ -175,9 +175,9 @@ def test_a_source_that_changes_during_the_build(tmp_path, change):
 
 def test_stores_long_unused_go_at_the_next_build(tmp_path):
     old, held = (load(rows([n]), cache_dir=tmp_path) for n in (1, 2))
-    shelves = [old.path.parent, held.path.parent]
+    entries = [old.path.parent, held.path.parent]
     del old
-    for shelf in shelves:
-        os.utime(shelf, (0, 0))
+    for entry in entries:
+        os.utime(entry, (0, 0))
     load(rows([3]), cache_dir=tmp_path)
-    assert [shelf.exists() for shelf in shelves] == [False, True]
+    assert [entry.exists() for entry in entries] == [False, True]

@@ -124,7 +124,7 @@ print([process.exitcode for process in processes])
 def test_an_open_corpus_survives_a_rebuild_and_old_builds_then_go(tmp_path):
     root = write_tree(tmp_path, rows([4, 4]))
     old = load(root)
-    expected, shelf = stream(old, **SHAPE), old.path.parent
+    expected, entry = stream(old, **SHAPE), old.path.parent
     shutil.rmtree(root / "%")
     write_tree(root, rows([5, 5, 5]))
     assert len(load(root)) == 15
@@ -134,7 +134,7 @@ def test_an_open_corpus_survives_a_rebuild_and_old_builds_then_go(tmp_path):
     gc.collect()
     write_tree(root, rows([9]))
     newest = load(root)
-    assert [path for path in shelf.iterdir() if path.is_dir()] == [newest.path]
+    assert [path for path in entry.iterdir() if path.is_dir()] == [newest.path]
 
 
 @pytest.mark.parametrize("name", ["input_ids.npy", "index.json", "order.npy"])
