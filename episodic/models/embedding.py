@@ -1,17 +1,11 @@
 """`embed`: run a frozen encoder once per sample, into a cached column."""
 
 import os
-import uuid
-from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import xxhash
 
-from episodic.columns import Array, Column
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.encoders.text import open_tokenizer
 from episodic.errors import EpisodicError, one_of, whole_number
@@ -23,10 +17,8 @@ from episodic.models.sentence_embedder import SentenceEmbedder, is_sentence_tran
 from episodic.models.transformer_embedder import TransformerEmbedder
 from episodic.models.vocabulary import check_vocabulary
 from episodic.rng import Ints, digest
-from episodic.store.added_columns import AddedColumns
-from episodic.store.cache import cache_folder, open_or_build
+from episodic.store.added_columns import Vectors, cached_vectors
 from episodic.store.format import Store
-from episodic.store.mapped import FORMAT_VERSION, INDEX, Mapped, file_entry, index_bytes
 from episodic.tensors.transfer import Device
 
 EMBEDDINGS = "embeddings"
@@ -96,17 +88,20 @@ def embed(
         if tokenizer_digest := embedder.tokenizer_digest():
             settings = digest(settings, tokenizer_digest)
         state = embedder.state_digest()
-        metadata = {"origins": [str(store.path)], "settings": settings, "samples": len(rows)}
 
-        def build(folder: Path, _: Mapped | None) -> None:
-            batches = embedder.batches(rows, batch_tokens)
-            outputs = batches.run(embedder.vectors, "Embedding", progress)
-            _write_column(folder, outputs, store.size, {**metadata, "made_by": made_by})
+        def compute() -> Vectors:
+            return embedder.batches(rows, batch_tokens).run(embedder.vectors, "Embedding", progress)
 
-        key = digest(FORMAT_VERSION, _samples_digest(store, rows), settings, made_by, state)
-        # Without a digest of the state, the result must not be reused, so its name is random.
-        path = cache_folder(cache_dir) / key / (EMBEDDINGS if state else uuid.uuid4().hex)
-        column = open_or_build(AddedColumns, path, build, rebuild=False)
+        column = cached_vectors(
+            store,
+            EMBEDDINGS,
+            compute,
+            encoder=settings,
+            made_by=made_by,
+            key=[_samples_digest(store, rows), settings, made_by, state],
+            reuse=bool(state),
+            cache_dir=cache_dir,
+        )
     return Corpus(corpus.view.with_columns(column))
 
 
@@ -149,26 +144,3 @@ def _samples_digest(store: Store, rows: Ints) -> str:
     tokens = [column.name for column in store.columns if column.axis and column.served_as]
     names = [*tokens, "tokens.offsets", "text", "text.offsets", "text_pair", "text_pair.offsets"]
     return digest(store.file_entries(names), xxhash.xxh3_128_hexdigest(rows.tobytes()))
-
-
-def _write_column(
-    folder: Path, outputs: Iterator[tuple[Ints, Array]], size: int, metadata: dict[str, object]
-) -> None:
-    """Write each vector at its sample's id. Ids without a vector are holes in a sparse file."""
-    file = folder / f"{EMBEDDINGS}.npy"
-    first_rows, first_vectors = next(outputs)
-    width = first_vectors.shape[1]
-    start = np.lib.format.open_memmap(file, "w+", np.float32, (size, width)).offset
-    # Writing through the memory map would crash on a full disk, instead of raising an error.
-    with file.open("r+b") as out:
-        for rows, vectors in chain([(first_rows, first_vectors)], outputs):
-            for row, vector in zip(rows.tolist(), vectors, strict=True):
-                out.seek(start + row * vector.nbytes)
-                out.write(vector.tobytes())
-        out.flush()
-        os.fsync(out.fileno())
-    column = Column(
-        name=EMBEDDINGS, dtype="float32", shape=(width,), served_as="float32", is_extra=True
-    )
-    index = {**metadata, "columns": [column], "files": {file.name: file_entry(file)}}
-    (folder / INDEX).write_bytes(index_bytes(index))
