@@ -93,7 +93,8 @@ class Windows(BatchSource):
 
     def for_ranks(self, world_size: int) -> Self:
         shared = copy.copy(self)
-        shared.source, shared._ranks = self.source.for_ranks(world_size), world_size
+        shared.source = self.source.for_ranks(world_size)
+        shared._ranks = world_size  # noqa: SLF001
         vars(shared).pop("fingerprint", None)
         return shared
 
