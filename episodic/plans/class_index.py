@@ -97,7 +97,8 @@ def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
         )
     supports = _by_task(view, split, copies=True)
     queries = _by_task(view, query_split, copies=False)
-    identities, names, pieces, described = store.identities(), [], [], []
+    identities, pieces, described = store.identities(), [], []
+    names: list[str] = []
     for source, target in _pairs(store, list(supports), list(queries), pairing):
         asked = identities[np.concatenate([own for _, own in queries[target].values()])]
         wanted = queries[target]
