@@ -1,5 +1,7 @@
 """Open the standard image data sets, each with its published splits."""
 
+from collections.abc import Callable
+
 from episodic.catalog.registry import Download
 from episodic.corpus.corpus import Corpus
 from episodic.corpus.loading import load
@@ -37,7 +39,17 @@ def mnist(files: Download) -> Corpus:
     return load([files.find(*idx_file(prefix)) for prefix in ("train", "t10k")])
 
 
-def whatever_is_there(files: Download, encoder: Pixels) -> Corpus:
+OPENERS: dict[str, Callable[[Download], Corpus]] = {
+    "cifar10": cifar10,
+    "cifar100": cifar100,
+    "svhn": svhn,
+    "mnist": mnist,
+    "fashion-mnist": mnist,
+    "kmnist": mnist,
+}
+
+
+def any_format(files: Download, encoder: Pixels) -> Corpus:
     """Open class folders or any other format. Without both splits, divide it 80/20."""
     if not files.root.exists():
         raise files.missing("the data set")

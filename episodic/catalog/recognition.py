@@ -48,7 +48,7 @@ def _transcribed(
     return of_frames(corpus, corpus.notes.get("label_count", 0), None, absent=absent)
 
 
-def _starting(name: str, prefixes: Prefixes) -> bool:
+def _has_prefix(name: str, prefixes: Prefixes) -> bool:
     wanted = [prefixes] if isinstance(prefixes, str) else prefixes
     return any(name == prefix or name.startswith(prefix.rstrip("-") + "-") for prefix in wanted)
 
@@ -56,14 +56,19 @@ def _starting(name: str, prefixes: Prefixes) -> bool:
 def by_prefix(
     files: Download, found: dict[str, Path], **prefixes: Prefixes
 ) -> tuple[dict[str, list[Path]], dict[str, DataError]]:
-    """Return for each split those of `found` that its prefixes select, or what is missing."""
-    chosen = {s: [p for n, p in found.items() if _starting(n, own)] for s, own in prefixes.items()}
-    absent = {s: files.missing(f"a set named {prefixes[s]!r}") for s in chosen if not chosen[s]}
-    if len(absent) == len(chosen):
+    """Return the paths that each split's prefixes select, and an error for each empty split."""
+    chosen, absent = {}, {}
+    for split, wanted in prefixes.items():
+        if paths := [path for name, path in found.items() if _has_prefix(name, wanted)]:
+            chosen[split] = paths
+        else:
+            absent[split] = files.missing(f"a set named {wanted!r}")
+    if not chosen:
         raise absent["train"]
-    if len(used := [path for own in chosen.values() for path in own]) > len(set(used)):
+    used = [path for paths in chosen.values() for path in paths]
+    if len(used) > len(set(used)):
         raise EpisodicError(f"The prefixes {prefixes} put a set in two splits. Narrow them.")
-    return {split: own for split, own in chosen.items() if own}, absent
+    return chosen, absent
 
 
 @register("librispeech", "https://www.openslr.org/12")
@@ -74,7 +79,7 @@ def librispeech(
     val: Prefixes = "dev",
     test: Prefixes = "test",
 ) -> SequenceData:
-    """Read English. By default MFCCs, with characters as the targets."""
+    """English audiobooks. By default MFCCs, with characters as the targets."""
     found = {name: files.look_for(name, f"{name}.zip") for name in LIBRISPEECH_SUBSETS}
     present = {name: path for name, path in found.items() if path}
     paths, absent = by_prefix(files, present, train=train, val=val, test=test)

@@ -11,15 +11,10 @@ from typing import Any, TypeVar
 from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.store.problems import SKIP_REMEDY
 
-Make = TypeVar("Make", bound=Callable[..., Any])
+RecipeFunction = TypeVar("RecipeFunction", bound=Callable[..., Any])
 
 # Archives unpack into a folder or two of their own.
 SEARCH_DEPTH = 3
-# What an option may be, by the type of its default.
-_KINDS: dict[type, tuple[Any, str]] = {
-    bool: (bool, "True or False"),
-    **dict.fromkeys((int, float), (Real | None, "a number")),
-}
 
 
 @dataclass(frozen=True)
@@ -30,13 +25,14 @@ class Download:
     published: str
 
     def look_for(self, *names: str, folders: bool = True) -> Path | None:
-        """Return the first of the alternative `names` that is the root, or not far below it."""
+        """Return the first of `names` that is the root itself, or lies a few folders below it."""
         for name in names:
             if self.root.match(name) and (self.root.is_file() or (folders and self.root.is_dir())):
                 return self.root
             for depth in range(SEARCH_DEPTH):
                 found = sorted(self.root.glob("[!._]*/" * depth + name))
-                if len(found := [path for path in found if folders or path.is_file()]) > 1:
+                found = [path for path in found if folders or path.is_file()]
+                if len(found) > 1:
                     raise DataError(
                         f"{name!r} could be any of {listed([*map(str, found)])}. Pass the folder "
                         "that holds the right one as root."
@@ -46,7 +42,7 @@ class Download:
         return None
 
     def find(self, *names: str, folders: bool = True) -> Path:
-        """Return the same, or say what is missing and where to get it."""
+        """Like `look_for`, but raise an error that says what is missing and where to get it."""
         if found := self.look_for(*names, folders=folders):
             return found
         raise self.missing(" or ".join(map(repr, names)))
@@ -92,11 +88,22 @@ class Recipe:
             if parameter.default is not parameter.empty
         }
 
+    def check_option(self, option: str, value: object) -> None:
+        """Refuse an unknown option, or a value that is not a flag or a number like its default."""
+        if option not in self.options:
+            raise EpisodicError(f"{self.name}: {unknown('option', option, self.options)}")
+        default_type = type(self.options[option])
+        if default_type is bool and not isinstance(value, bool):
+            raise EpisodicError(f"{self.name}: {option} must be True or False, not {value!r}.")
+        is_number = isinstance(value, Real | None) and not isinstance(value, bool)
+        if default_type in (int, float) and not is_number:
+            raise EpisodicError(f"{self.name}: {option} must be a number, not {value!r}.")
+
 
 _RECIPES: dict[str, Recipe] = {}
 
 
-def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
+def register(name: str, published: str | None = None) -> Callable[[RecipeFunction], RecipeFunction]:
     """Add the decorated function to the catalogue. Its options all need defaults.
 
     If it reads files, say where they are `published`. It then gets a `Download` first.
@@ -105,7 +112,7 @@ def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
     if not isinstance(name, str):
         raise EpisodicError('A recipe needs a name, as in @register("mine").')
 
-    def add(make: Make) -> Make:
+    def add(make: RecipeFunction) -> RecipeFunction:
         parameters = inspect.signature(make).parameters.values()
         needed = [p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]
         if len(needed) != (published is not None):
@@ -113,7 +120,7 @@ def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
                 f"{name} needs {listed(needed) or 'nothing'}. Give every option a default. A "
                 "recipe that reads files takes them first, and is registered with published=."
             )
-        # The same function again is a notebook's cell that was run twice.
+        # A module may register a name again, as when a notebook's cell is run twice.
         if name in _RECIPES and _RECIPES[name].make.__module__ != make.__module__:
             raise EpisodicError(f"The catalogue has a {name!r} already. Choose another name.")
         _RECIPES[name] = Recipe(name, make, published)
@@ -122,10 +129,10 @@ def register(name: str, published: str | None = None) -> Callable[[Make], Make]:
     return add
 
 
-def passing_to(*functions: Callable[..., Any]) -> Callable[[Make], Make]:
+def passing_to(*functions: Callable[..., Any]) -> Callable[[RecipeFunction], RecipeFunction]:
     """Say that a recipe's `**options` are those of `functions`."""
 
-    def mark(make: Make) -> Make:
+    def mark(make: RecipeFunction) -> RecipeFunction:
         make.passes_to = functions  # type: ignore[attr-defined]
         return make
 
@@ -146,14 +153,8 @@ def recipe_named(name: str) -> Recipe:
 def get(name: str, root: str | os.PathLike[str] | None = None, **options: Any) -> Any:
     """Return a data set by name. `root` is the folder that its files were put in."""
     recipe = recipe_named(name)
-    if strange := [option for option in options if option not in recipe.options]:
-        raise EpisodicError(f"{name}: {unknown('option', strange[0], recipe.options)}")
     for option, value in options.items():
-        kinds = _KINDS.get(type(recipe.options[option]))
-        if kinds and (
-            not isinstance(value, kinds[0]) or isinstance(value, bool) != (kinds[0] is bool)
-        ):
-            raise EpisodicError(f"{name}: {option} must be {kinds[1]}, not {value!r}.")
+        recipe.check_option(option, value)
     if recipe.published is None:
         if root is not None:
             raise EpisodicError(f"{name} is generated and reads no files. Leave out root.")

@@ -39,9 +39,9 @@ def bidmc(
     return SequenceData(
         d_input=2,
         d_output=2 if prediction else 1,
-        l_output=inputs.shape[1] * prediction,
+        l_output=inputs.shape[1] if prediction else 0,
         items=items,
-        transform=[_next_step] * prediction,
+        transform=[_next_step] if prediction else [],
     )
 
 
@@ -56,6 +56,7 @@ def _signals(inputs: Array, targets: Array, split: str, seed: int) -> Arrays:
     return Arrays({"input_values": inputs, LABELS: targets.astype(np.float32)}, split, per_step=())
 
 
+# Saved loader states know this transform by its name.
 def _next_step(batch: Samples, key: Key) -> Samples:
     following = stretch(batch.input_values, 1, 1, batch.input_values.shape[1] + 1, 0)
     return replace(

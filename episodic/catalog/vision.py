@@ -42,7 +42,7 @@ def _benchmark(scenario: Scenario, options: dict[str, Any], **settings: Any) -> 
     return Benchmark(scenario.stages, scenario.shared_test, transform=transform, **settings)
 
 
-def _stored(options: dict[str, Any]) -> Pixels:
+def _resizing_encoder(options: dict[str, Any]) -> Pixels:
     """Return the encoder that does the first resize, for images of many sizes."""
     mode = options.get("mode")
     size = 32 if mode == "native" else options.get("resize", 256)
@@ -53,8 +53,10 @@ def _stored(options: dict[str, Any]) -> Pixels:
 def omniglot(files: Download, size: int | None = 28, rotations: bool = False) -> Corpus:
     """A corpus of handwritten characters, whose test alphabets are not among the training ones."""
     whole, small = ("background", "evaluation"), ("background_small1", "background_small2")
-    is_small = not files.look_for(*_packed(whole[0])) and files.look_for(*_packed(small[0]))
-    train, test = (files.find(*_packed(name)) for name in (small if is_small else whole))
+    is_small = not files.look_for(*_zip_or_folder(whole[0])) and files.look_for(
+        *_zip_or_folder(small[0])
+    )
+    train, test = (files.find(*_zip_or_folder(name)) for name in (small if is_small else whole))
     corpus = load({"train": train, "test": test}, encoder=Pixels(size))
     seen = {name.partition("/")[0] for name in corpus.classes("train")}
     unseen = [name for name in corpus.classes("test") if name.partition("/")[0] not in seen]
@@ -63,7 +65,7 @@ def omniglot(files: Download, size: int | None = 28, rotations: bool = False) ->
     return with_rotations(corpus) if rotations else corpus
 
 
-def _packed(name: str) -> tuple[str, str]:
+def _zip_or_folder(name: str) -> tuple[str, str]:
     return f"images_{name}.zip", f"images_{name}"
 
 
@@ -101,14 +103,14 @@ def five_datasets(
     """Data sets in sequence, each in the folder of its name."""
     if isinstance(sets, str):
         raise EpisodicError(f"sets must be a list of folder names, such as [{sets!r}].")
-    openers: dict[str, Any] = dict.fromkeys(("mnist", "fashion-mnist", "kmnist"), image_sets.mnist)
-    openers |= {name: getattr(image_sets, name) for name in ("cifar10", "cifar100", "svhn")}
     corpora = {}
     for name in sets:
-        own = Download(files.root / name, PUBLISHED.get(name, files.published))
-        encoder = Pixels() if name == "notmnist" else _stored(options)
-        opener = openers.get(name)
-        corpora[name] = opener(own) if opener else image_sets.whatever_is_there(own, encoder)
+        download = Download(files.root / name, PUBLISHED.get(name, files.published))
+        if name in image_sets.OPENERS:
+            corpora[name] = image_sets.OPENERS[name](download)
+        else:
+            encoder = Pixels() if name == "notmnist" else _resizing_encoder(options)
+            corpora[name] = image_sets.any_format(download, encoder)
     return _benchmark(continual.in_sequence(corpora), options)
 
 
@@ -119,7 +121,9 @@ def split_imagenet_r(
 ) -> Benchmark:
     """ImageNet-R, class-incremental. Tuning scores on a fifth of the training images."""
     folder = files.find("n01443537").parent
-    corpus = load(folder, encoder=_stored(options)).split("sample", train=0.64, val=0.16, test=0.2)
+    corpus = load(folder, encoder=_resizing_encoder(options)).split(
+        "sample", train=0.64, val=0.16, test=0.2
+    )
     if (found := len(corpus.classes())) != 200:
         raise files.missing(f"200 class folders, not {found},")
     if not tuning:

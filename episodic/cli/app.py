@@ -7,7 +7,7 @@ import warnings
 
 import click
 
-from episodic.cli import caching, checking, demo, evaluating, inspecting, listing, writing
+from episodic.cli import caching, checking, demo, evaluating, freezing, inspecting, listing, writing
 from episodic.cli.wording import for_the_shell
 from episodic.errors import EpisodicError, printable
 
@@ -22,7 +22,7 @@ for command in (
     inspecting.show,
     checking.check,
     evaluating.evaluate,
-    evaluating.freeze,
+    freezing.freeze,
     writing.teach,
     writing.export,
     listing.catalog,
@@ -38,7 +38,8 @@ def _report(kind: str, message: object) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    atexit.register(gc.freeze)  # Collecting everything on the way out would be a sixth of `info`.
+    # A last garbage collection at exit would take a sixth of the time of `episodic info`.
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _report("Warning", message)
         try:

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from click import BadParameter, option
 
@@ -9,6 +10,9 @@ import episodic
 from episodic.cli.options import PATH, Amount, Opener, amount, flag, json_option, with_corpus
 from episodic.cli.wording import for_the_shell
 from episodic.errors import printable
+
+if TYPE_CHECKING:
+    from episodic.checking.report import CheckReport
 
 SHOWN_EXAMPLES = 3
 
@@ -35,7 +39,6 @@ def check(
 
     from episodic._util.atomic import write_whole
     from episodic.checking.page import report_page
-    from episodic.cli.tables import print_table
 
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise BadParameter("the page's name must end in .html.", param_hint="--html")
@@ -49,22 +52,23 @@ def check(
     if json:
         print(dumps({"ok": report.ok, "samples": len(corpus), **asdict(report)}, indent=2))
     else:
-        rows = [["", "check", "count", "what"]]
-        for finding in report.findings:
-            rows.append(
-                [
-                    finding.severity,
-                    finding.check,
-                    f"{finding.count:,}",
-                    for_the_shell(finding.message),
-                ]
-            )
-            rows += [["", "", "", f"- {example}"] for example in finding.examples[:SHOWN_EXAMPLES]]
-        if report.findings:
-            print_table("Findings", rows)
-        if rates := [[name or "-", f"{rate:.2%}"] for name, rate in report.unknown_rates.items()]:
-            print_table("Unknown tokens", [["language", "share"], *rates])
-        if corpus.view.store.kind == "text" and "vocabulary" not in corpus.notes:
-            print("Without --tokenizer, truncation and unknown tokens are not checked.")
-        print(f"{printable(repr(corpus)[1:-1])}. {report.verdict}.")
-    raise SystemExit(int(bool(report.findings) if strict else not report.ok))
+        _print_findings(corpus, report)
+    has_failed = bool(report.findings) if strict else not report.ok
+    raise SystemExit(1 if has_failed else 0)
+
+
+def _print_findings(corpus: "episodic.Corpus", report: "CheckReport") -> None:
+    from episodic.cli.tables import print_table
+
+    rows = [["", "check", "count", "what"]]
+    for finding in report.findings:
+        message = for_the_shell(finding.message)
+        rows.append([finding.severity, finding.check, f"{finding.count:,}", message])
+        rows += [["", "", "", f"- {example}"] for example in finding.examples[:SHOWN_EXAMPLES]]
+    if report.findings:
+        print_table("Findings", rows)
+    if rates := [[name or "-", f"{rate:.2%}"] for name, rate in report.unknown_rates.items()]:
+        print_table("Unknown tokens", [["language", "share"], *rates])
+    if corpus.view.store.kind == "text" and "vocabulary" not in corpus.notes:
+        print("Without --tokenizer, truncation and unknown tokens are not checked.")
+    print(f"{printable(repr(corpus)[1:-1])}. {report.verdict}.")

@@ -12,7 +12,8 @@ def catalog(name: str | None) -> None:
     rows = [["name", "what", "options"]]
     for recipe in [recipe_named(name)] if name else recipes().values():
         options = [f"{option}={default!r}" for option, default in recipe.options.items()]
-        options = ["root"] * bool(recipe.published) + options
+        if recipe.published:
+            options.insert(0, "root")
         rows.append([recipe.name, recipe.summary, ", ".join(options)])
     print_table("Recipes", rows)
     if name and (published := recipe_named(name).published):

@@ -20,7 +20,8 @@ out_option = option(
 @with_corpus
 def export(opened: Opener, out: Path) -> None:
     """Write a corpus as JSON Lines or as the native tree."""
-    episodic.export(corpus := opened(), out)
+    corpus = opened()
+    episodic.export(corpus, out)
     print(f"Wrote {counted(len(corpus), 'sample')} to {printable(str(out))}")
 
 
@@ -41,8 +42,9 @@ def teach(
     batch_tokens: int | None,
 ) -> None:
     """Write a corpus with a classifier's logits. Run it again after a kill to resume."""
+    corpus = opened(model=model)
     episodic.teach(
-        corpus := opened(model=model),
+        corpus,
         model,
         out,
         teacher=teacher,

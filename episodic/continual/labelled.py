@@ -13,14 +13,15 @@ from episodic.errors import EpisodicError, listed
 from episodic.rng import Ints, key, permutation
 
 
-class Labelled:
-    """Row numbers and labels. No text or image is read.
+class LabelledRows:
+    """The sample ids and labels of a corpus's two splits. No text or image is read.
 
     Attributes:
         classes: The name of every label, including those whose samples the corpus does not show.
         class_numbers: The store's class number of every label.
-        labels: The labels that have training samples.
-        present: The labels that have training or test samples.
+        train, test: The ids of each split's labelled samples, without augmented copies.
+        train_labels: The labels that have training samples.
+        all_labels: The labels that have training or test samples.
     """
 
     def __init__(self, corpus: Corpus, test: str) -> None:
@@ -34,35 +35,36 @@ class Labelled:
             raise EpisodicError("A scenario cannot be tested on the split that it trains on.")
         labels = Labels(view, None)
         self.classes, self.class_numbers = labels.names(), labels.numbers
-        self._of_row = labels.of()
-        self._of_row[view.store.is_copy()] = -1
-        self.train, self.test = (
-            rows[self._of_row[rows] >= 0] for rows in map(corpus.sample_ids, ("train", test))
-        )
-        self.class_sizes = np.bincount(self._of_row[self.train])
-        self.labels = np.flatnonzero(self.class_sizes)
-        self.present = np.union1d(self.labels, self._of_row[self.test])
+        self._label_of_row = labels.of()
+        self._label_of_row[view.store.is_copy()] = -1
+        is_labelled = self._label_of_row >= 0
+        train_rows, test_rows = corpus.sample_ids("train"), corpus.sample_ids(test)
+        self.train = train_rows[is_labelled[train_rows]]
+        self.test = test_rows[is_labelled[test_rows]]
+        self.class_sizes = np.bincount(self._label_of_row[self.train])
+        self.train_labels = np.flatnonzero(self.class_sizes)
+        self.all_labels = np.union1d(self.train_labels, self._label_of_row[self.test])
 
     def class_order(self, seed: int | None) -> Ints:
         """Return the training labels: ascending, or in the one order that `seed` gives."""
         if seed is None:
-            return self.labels
-        return self.labels[permutation(key("class order", seed), len(self.labels))]
+            return self.train_labels
+        return self.train_labels[permutation(key("class order", seed), len(self.train_labels))]
 
-    def having(self, rows: Ints, labels: Ints) -> Ints:
-        return rows[np.isin(self._of_row[rows], labels)]
+    def with_labels(self, rows: Ints, labels: Ints) -> Ints:
+        return rows[np.isin(self._label_of_row[rows], labels)]
 
-    def corpus(self, rows: Ints, name: object) -> Corpus:
+    def subset(self, rows: Ints, stage: object) -> Corpus:
         if not len(rows):
             raise EpisodicError(
-                f"Stage {name} has nothing to test on. Its classes need samples there."
+                f"Stage {stage} has nothing to test on. Its classes need samples in the test split."
             )
         return Corpus(self.view.then(partial(View.only, rows=rows)))
 
     def stage(self, name: object, train: Ints, test: Corpus, labels: Iterable[int]) -> Stage:
         return Stage(
             name=str(name),
-            train=self.corpus(train, name),
+            train=self.subset(train, name),
             test=test,
             labels=tuple(sorted(map(int, labels))),
             all_classes=self.classes,

@@ -48,8 +48,11 @@ def accuracy(
     """
     competing = _competing(stage, stage.labels if masked else among)
     batches = Batches(stage.test, batch_size=batch_size, pad_last=distributed)
-    options: dict[str, Any] = {"world_size": None if distributed else 1, "augment": False}
-    loader, right = Loader(batches, transform=transform, device=device, **options), 0
+    world_size = None if distributed else 1
+    loader = Loader(
+        batches, transform=transform, device=device, world_size=world_size, augment=False
+    )
+    correct = 0
     for batch in loader:
         with torch.no_grad():
             logits = predict(batch)
@@ -63,8 +66,9 @@ def accuracy(
         if logits[batch.valid.cpu()].isnan().any():
             raise EpisodicError(f"predict returned NaN for stage {stage.name!r}. Check the model.")
         guesses = competing[logits[:, competing].argmax(1).cpu()]
-        right += int((guesses == batch.labels.cpu()).sum())  # Filler has no label to match.
-    return sum(from_all_ranks(right, loader)) / stage.test_count
+        # Filler rows never count, since their label is -100.
+        correct += int((guesses == batch.labels.cpu()).sum())
+    return sum(from_all_ranks(correct, loader)) / stage.test_count
 
 
 def _competing(stage: Stage, among: Iterable[int] | None) -> Tensor:
@@ -104,15 +108,14 @@ class AccuracyMatrix:
             if "among" in options:
                 raise EpisodicError("seen_only=True chooses the labels itself. Leave out among.")
             options["among"] = self.scenario[: len(self.history) + 1].labels
-        self.record([accuracy(predict, stage, **options) for stage in self._due()])
+        self.record([accuracy(predict, stage, **options) for stage in self._stages_to_score()])
         return self.history[-1]
 
     def record(self, accuracies: Sequence[float]) -> None:
         """Add accuracies that you measured yourself after one more stage."""
-        if len(accuracies) != len(due := self._due()):
-            raise EpisodicError(
-                f"Give an accuracy for each of {counted(len(due), 'stage')} so far."
-            )
+        count = len(self._stages_to_score())
+        if len(accuracies) != count:
+            raise EpisodicError(f"Give an accuracy for each of {counted(count, 'stage')} so far.")
         self.history.append([share("An accuracy", float(value)) for value in accuracies])
 
     def after(self, stage: int) -> "AccuracyMatrix":
@@ -128,22 +131,22 @@ class AccuracyMatrix:
     @property
     def learning(self) -> float | None:
         """The mean accuracy on each stage right after learning it."""
-        return _mean([own[0] for own in self._by_stage()])
+        return _mean([scores[0] for scores in self._by_stage()])
 
     @property
     def forgetting(self) -> float | None:
-        """The mean fall of the earlier stages from their best, as L2P has it. Never below 0."""
-        return _mean([max(own) - own[-1] for own in self._by_stage()[:-1]])
+        """How far earlier stages have dropped from their best, on average, as in L2P."""
+        return _mean([max(scores) - scores[-1] for scores in self._by_stage()[:-1]])
 
     @property
     def signed_forgetting(self) -> float | None:
         """The same, from their best before the latest stage."""
-        return _mean([max(own[:-1]) - own[-1] for own in self._by_stage()[:-1]])
+        return _mean([max(scores[:-1]) - scores[-1] for scores in self._by_stage()[:-1]])
 
     @property
     def backward_transfer(self) -> float | None:
         """The mean change of the earlier stages since they were learnt."""
-        return _mean([own[-1] - own[0] for own in self._by_stage()[:-1]])
+        return _mean([scores[-1] - scores[0] for scores in self._by_stage()[:-1]])
 
     def __repr__(self) -> str:
         names = "average", "learning", "forgetting", "backward_transfer"
@@ -156,13 +159,13 @@ class AccuracyMatrix:
         if not count:
             raise EpisodicError("There is nothing to plot yet. Call evaluate after each stage.")
         rows = self._by_stage()
-        curve, *others = figure.subplots(1, 1 + bool(rows), squeeze=False)[0]
-        curve.plot([100 * fmean(own) for own in self.history], marker="o", markersize=3)
+        curve, *others = figure.subplots(1, 2 if rows else 1, squeeze=False)[0]
+        curve.plot([100 * fmean(scores) for scores in self.history], marker="o", markersize=3)
         curve.set(xlabel="After stage", ylabel="Average accuracy (%)", ylim=(0, 102))
         curve.grid(alpha=0.3)
         for axes in others:
             figure.set_size_inches(9, 4)
-            cells = 100 * np.array([[np.nan] * (count - len(own)) + own for own in rows])
+            cells = 100 * np.array([[np.nan] * (count - len(scores)) + scores for scores in rows])
             figure.colorbar(axes.imshow(cells, vmin=0, vmax=100), label="Accuracy (%)")
             axes.set(xlabel="After stage", ylabel="Tested on")
             ticks = range(0, count, count // 20 + 1)
@@ -172,10 +175,11 @@ class AccuracyMatrix:
             axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         save_figure(figure, path)
 
-    def _due(self) -> Sequence[Stage]:
+    def _stages_to_score(self) -> Sequence[Stage]:
         if (done := len(self.history)) == len(self.scenario):
             raise EpisodicError(f"All {done} stages are scored. Score once after each.")
-        return self.scenario.stages[done * self.scenario.shared_test : done + 1]
+        first = done if self.scenario.shared_test else 0
+        return self.scenario.stages[first : done + 1]
 
     def _by_stage(self) -> list[list[float]]:
         """Return each stage's accuracies, from when it was learnt."""

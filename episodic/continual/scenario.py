@@ -70,16 +70,17 @@ class Stage:
     def loss(self, logits: Tensor, batch: Samples, reduction: str = "mean") -> Tensor:
         """Return the cross-entropy among this stage's classes alone.
 
-        What smoothed labels give to other classes, which a mask makes impossible, is shared out.
+        The share that smoothed labels give to other classes is spread over this stage's.
         """
-        targets, own = batch.targets(), self.mask.to(logits.device)
+        targets, in_stage = batch.targets(), self.mask.to(logits.device)
         labels = targets.argmax(1) if batch.labels.is_floating_point() else batch.labels
-        if (~own[labels.clamp(min=0)] & (labels >= 0) & targets.any(1)).any():
+        is_labelled = (labels >= 0) & targets.any(1)
+        if (is_labelled & ~in_stage[labels.clamp(min=0)]).any():
             raise EpisodicError(
                 f"The batch has classes that stage {self.name!r} lacks, which its loss would "
                 "ignore. For replayed rows use cross_entropy, or the loss of their own stage."
             )
-        targets = F.normalize(targets * own, 1)
+        targets = F.normalize(targets * in_stage, 1)
         return F.cross_entropy(self.masked(logits), targets, reduction=reduction)
 
 
@@ -99,7 +100,11 @@ class Scenario(Sequence[Stage]):
         return len(self.stages)
 
     def __getitem__(self, place: Any) -> Any:
-        return self._of(self.stages[place]) if isinstance(place, slice) else self.stages[place]
+        return (
+            self._with_stages(self.stages[place])
+            if isinstance(place, slice)
+            else self.stages[place]
+        )
 
     def __repr__(self) -> str:
         classes = counted(len(self.labels), "class")
@@ -119,7 +124,7 @@ class Scenario(Sequence[Stage]):
 
     def reversed(self) -> Self:
         """Return the same stages, last to first."""
-        return self._of(self.stages[::-1])
+        return self._with_stages(self.stages[::-1])
 
     def subsample(self, fraction: float, *, seed: int = 0) -> Self:
         """Return the stages with a fixed share of their training and of their test samples."""
@@ -129,8 +134,10 @@ class Scenario(Sequence[Stage]):
             seed=whole_number("seed", seed, least=None),
         )
         corpora = {corpus for stage in self for corpus in (stage.train, stage.test)}
-        less = {corpus: Corpus(corpus.view.then(step)) for corpus in corpora}
-        return self._of(replace(s, train=less[s.train], test=less[s.test]) for s in self)
+        smaller = {corpus: Corpus(corpus.view.then(step)) for corpus in corpora}
+        return self._with_stages(
+            replace(stage, train=smaller[stage.train], test=smaller[stage.test]) for stage in self
+        )
 
-    def _of(self, stages: Iterable[Stage]) -> Self:
+    def _with_stages(self, stages: Iterable[Stage]) -> Self:
         return replace(self, stages=tuple(stages))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from episodic.continual.labelled import Labelled
+from episodic.continual.labelled import LabelledRows
 from episodic.continual.scenario import Scenario, Stage
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.selecting import field_of, names_in
@@ -30,27 +30,31 @@ def class_incremental(
         corpus: Samples with a split `train`.
         stages: How many there are.
         seed: Shuffles the order of the classes. Without it they come in ascending order.
-        classes_per_stage: By default all classes are dealt out, earlier stages taking any rest.
+        classes_per_stage: By default all classes are used, and earlier stages get any extra one.
         test: The split to score on.
     """
-    data, stages = Labelled(corpus, test), whole_number("stages", stages, least=1)
+    data, stages = LabelledRows(corpus, test), whole_number("stages", stages, least=1)
     order = data.class_order(seed)
-    each = 1 if classes_per_stage is None else classes_per_stage
-    if (needed := stages * whole_number("classes_per_stage", each, least=1)) > len(order):
+    needed = stages
+    if classes_per_stage is not None:
+        needed *= whole_number("classes_per_stage", classes_per_stage, least=1)
+    if needed > len(order):
         raise EpisodicError(
             f"{stages} stages need {needed} classes, and the corpus has {len(order)} to train on."
         )
+    if classes_per_stage is not None:
+        order = order[:needed]
     made = []
-    for number, own in enumerate(np.array_split(order[: classes_per_stage and needed], stages)):
-        scored = data.corpus(data.having(data.test, own), number)
-        made.append(data.stage(number, data.having(data.train, own), scored, own))
+    for number, labels in enumerate(np.array_split(order, stages)):
+        scored = data.subset(data.with_labels(data.test, labels), number)
+        made.append(data.stage(number, data.with_labels(data.train, labels), scored, labels))
     return Scenario(made)
 
 
 def in_sequence(
     corpora: Mapping[str, Corpus] | Sequence[Corpus], *, test: str = "test"
 ) -> Scenario:
-    """Return a stage for each corpus, whose labels are raised by the classes of those before.
+    """Return a stage for each corpus, whose labels follow those of the corpora before it.
 
     Only classes that have training or test samples get labels. A class is named `corpus/class`, by
     the corpus's key or its place in the list.
@@ -58,18 +62,18 @@ def in_sequence(
     if not isinstance(corpora, Mapping | list | tuple) or not corpora:
         raise EpisodicError("in_sequence needs a list of corpora, or a mapping of names to them.")
     named: Any = corpora.items() if isinstance(corpora, Mapping) else enumerate(corpora)
-    parts = [(name, Labelled(corpus, test)) for name, corpus in named]
-    classes = [f"{name}/{data.classes[label]}" for name, data in parts for label in data.present]
+    parts = [(name, LabelledRows(corpus, test)) for name, corpus in named]
+    classes = [f"{name}/{data.classes[label]}" for name, data in parts for label in data.all_labels]
     made, offset = [], 0
     for name, data in parts:
-        kept = tuple(data.class_numbers[data.present].tolist())
-        stage = _served(
-            _whole(data, name),
+        kept = tuple(data.class_numbers[data.all_labels].tolist())
+        stage = _with_serving(
+            _whole_stage(data, name),
             first_label=offset,
             label_count=len(classes),
             kept_classes=None if kept == tuple(range(len(data.classes))) else kept,
         )
-        labels = offset + data.present.searchsorted(data.labels)
+        labels = offset + data.all_labels.searchsorted(data.train_labels)
         made.append(replace(stage, labels=tuple(labels.tolist()), all_classes=classes))
         offset += len(kept)
     return Scenario(made)
@@ -91,7 +95,7 @@ def domain_incremental(
         test: The split to score on.
     """
     one_of("by", by, (None, "task", "language", "teacher", "group"))
-    data = Labelled(corpus, test)
+    data = LabelledRows(corpus, test)
     by = by or ("task" if len(corpus.tasks()) > 1 else "group")
     field = field_of(data.view, by, data.train)
     if field.of_row.min() < 0:
@@ -99,9 +103,9 @@ def domain_incremental(
             f"Some training samples have no {by}. Name the domain's field with by=."
         )
     names = sorted(field.names, key=natural_order) if domains is None else names_in(by, domains)
-    shared = data.corpus(data.test, 0)
+    shared = data.subset(data.test, 0)
     made = [
-        data.stage(name, data.train[field.of_row == place], shared, data.present)
+        data.stage(name, data.train[field.of_row == place], shared, data.all_labels)
         for name, place in zip(names, field.places(by, names), strict=True)
     ]
     return Scenario(made, shared_test=True)
@@ -109,26 +113,28 @@ def domain_incremental(
 
 def permuted_pixels(corpus: Corpus, stages: int, seed: int = 0, *, test: str = "test") -> Scenario:
     """Return the whole corpus `stages` times: as it is, then each with its own pixel order."""
-    first = _whole(Labelled(checked_corpus(corpus, "permuted_pixels", "images"), test), 0)
+    first = _whole_stage(LabelledRows(checked_corpus(corpus, "permuted_pixels", "images"), test), 0)
     made, earlier = [first], corpus.view.serving.adjustments
     for number in range(1, whole_number("stages", stages, least=1)):
-        permuted = _served(first, adjustments=(*earlier, _Permuted(f"{seed} {number}")))
+        permuted = _with_serving(first, adjustments=(*earlier, _Permuted(f"{seed} {number}")))
         made.append(replace(permuted, name=str(number)))
     return Scenario(made)
 
 
 @dataclass(frozen=True)
 class _Permuted:
+    """Permutes the served pixels. Saved loader states hold a digest of its `repr`."""
+
     seed: str
 
     def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
         return {**inputs, PIXELS: PermutePixels(self.seed).apply(inputs[PIXELS])}
 
 
-def _whole(data: Labelled, name: object) -> Stage:
-    return data.stage(name, data.train, data.corpus(data.test, name), data.labels)
+def _whole_stage(data: LabelledRows, name: object) -> Stage:
+    return data.stage(name, data.train, data.subset(data.test, name), data.train_labels)
 
 
-def _served(stage: Stage, **changes: Any) -> Stage:
+def _with_serving(stage: Stage, **changes: Any) -> Stage:
     train, test = (Corpus(corpus.view.served(**changes)) for corpus in (stage.train, stage.test))
     return replace(stage, train=train, test=test)

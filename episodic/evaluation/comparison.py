@@ -16,7 +16,7 @@ class Comparison:
     """How much better one method is than another, episode by episode.
 
     Attributes:
-        difference: The first's accuracy less the second's.
+        difference: The first method's accuracy minus the second's.
         ci95: The half-width of the 95 % interval of that.
         macro_f1_difference: The same for macro-F1.
         macro_f1_ci95: Its half-width.

@@ -10,7 +10,7 @@ OptionalFigure = tuple[float | None, float | None]
 def named_figures(
     accuracy: Figure, macro_f1: Figure, open_accuracy: OptionalFigure, auroc: OptionalFigure
 ) -> dict[str, Figure]:
-    """Return the figures that exist. Those that leave out open-set queries say so."""
+    """Return the figures that exist. Beside open-set ones, the others are named "closed-set"."""
     open_set = {
         name: (mean, ci95)
         for name, (mean, ci95) in (("open-set accuracy", open_accuracy), ("open-set AUROC", auroc))

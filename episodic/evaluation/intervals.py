@@ -13,7 +13,7 @@ RESAMPLES = 1000
 
 
 def half_width(scores: Array, kind: str) -> float:
-    """Return half the width of the interval. One score says nothing of the spread: that is NaN."""
+    """Return half the width of the interval, or NaN for a single score."""
     size = len(scores)
     if size < 2:
         return math.nan

@@ -9,19 +9,23 @@ HUGE = 1e300
 
 
 def accuracy_and_f1(guesses: Array, labels: Array, ways: int) -> tuple[Array, Array]:
-    """Return each episode's accuracy and macro-F1, on those of `[episodes, queries]` labelled."""
+    """Return each episode's accuracy and macro-F1, on its labelled queries.
+
+    `guesses` and `labels` are `[episodes, queries]`.
+    """
     episode, row = np.nonzero(labels >= 0)
     guesses, labels, size = guesses[episode, row], labels[episode, row], len(labels)
 
-    def by_class(of: Array, weights: Array | None = None) -> Array:
-        return np.bincount(episode * ways + of, weights, size * ways).reshape(size, ways)
+    def count_by_class(classes: Array, weights: Array | None = None) -> Array:
+        return np.bincount(episode * ways + classes, weights, size * ways).reshape(size, ways)
 
-    right, actual = by_class(labels, guesses == labels), by_class(labels)
-    # A class that is neither asked nor guessed has no F1, and is left out of the mean.
-    either = actual + by_class(guesses)
-    # In order, so that the width of the batch cannot change the rounding.
-    f1 = (2 * right / np.maximum(either, 1)).cumsum(1)[:, -1] / np.count_nonzero(either, axis=1)
-    return right.sum(1) / actual.sum(1), f1
+    correct, actual = count_by_class(labels, guesses == labels), count_by_class(labels)
+    actual_and_guessed = actual + count_by_class(guesses)
+    f1_by_class = 2 * correct / np.maximum(actual_and_guessed, 1)
+    # A class that is neither a label nor a guess has no F1, and is left out of the mean. Unlike
+    # sum, cumsum adds in order, so the width of the batch cannot change the rounding.
+    f1 = f1_by_class.cumsum(1)[:, -1] / np.count_nonzero(actual_and_guessed, axis=1)
+    return correct.sum(1) / actual.sum(1), f1
 
 
 def open_accuracy(logits: Array, none_logits: Array | None, labels: Array) -> float:
@@ -31,7 +35,7 @@ def open_accuracy(logits: Array, none_logits: Array | None, labels: Array) -> fl
 
 
 def open_auroc(logits: Array, none_logits: Array | None, labels: Array) -> float | None:
-    """Return the chance that an open-set query is ranked as more foreign than a labelled one.
+    """Return the chance that an open-set query is ranked as more unknown than a labelled one.
 
     Ties count half. An episode without open-set queries has no such score.
     """

@@ -29,21 +29,22 @@ def plot_shots(reports: Mapping[str, Mapping[int, Report]], path: str | os.PathL
     Each open-set score gets a panel of its own.
     """
     figure = new_figure(path)
-    figures = [
+    curves = [
         {shots: by_shots[shots].figures() for shots in sorted(by_shots)}
         for by_shots in reports.values()
     ]
-    named = (name for by_shots in figures for own in by_shots.values() for name in own)
-    scores = [name for name in dict.fromkeys(named) if not name.endswith("macro-F1")]
+    names = (name for curve in curves for point in curve.values() for name in point)
+    scores = [name for name in dict.fromkeys(names) if not name.endswith("macro-F1")]
     if not scores:
         raise EpisodicError("There is nothing to plot. Give reports as {method: {shots: report}}.")
     figure.set_size_inches(2 + 4 * len(scores), 4)
-    ticks = sorted({shots for by_shots in figures for shots in by_shots})
+    ticks = sorted({shots for curve in curves for shots in curve})
     for score, axes in zip(scores, figure.subplots(1, len(scores), squeeze=False)[0], strict=True):
         lines = []
-        for by_shots in figures:
-            points = {shots: own[score] for shots, own in by_shots.items() if score in own}
-            means, widths = ([100 * point[part] for point in points.values()] for part in (0, 1))
+        for curve in curves:
+            points = {shots: point[score] for shots, point in curve.items() if score in point}
+            means = [100 * mean for mean, _ in points.values()]
+            widths = [100 * ci95 for _, ci95 in points.values()]
             lines.append(
                 axes.errorbar(list(points), means, widths, marker="o", markersize=4, capsize=3)
             )

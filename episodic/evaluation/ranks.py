@@ -11,12 +11,12 @@ from episodic.loader import Loader
 T = TypeVar("T")
 
 
-def from_all_ranks(own: T, loader: Loader) -> list[T]:
+def from_all_ranks(value: T, loader: Loader) -> list[T]:
     """Return the value of each rank that shares `loader`, in rank order."""
-    values: list[Any] = [own] * loader.world_size
+    values: list[Any] = [value] * loader.world_size
     if loader.world_size > 1:
         # NCCL sends objects through the current GPU, which is 0 on every rank unless it was set.
         on_gpu = loader.device is not None and loader.device.type == "cuda"
         with torch.cuda.device(loader.device) if on_gpu else nullcontext():
-            torch.distributed.all_gather_object(values, own)
+            torch.distributed.all_gather_object(values, value)
     return values

@@ -94,13 +94,15 @@ class Report:
 
     @property
     def by_task(self) -> dict[str, "Report"]:
-        """A report for each task, or if the support is of another, for each pair: `en to de`."""
+        """A report for each task. Across languages it is one for each pair, as in `en to de`."""
         pairs = zip(self.support_tasks, self.tasks, strict=True)
-        return self._by([task if other == task else f"{other} to {task}" for other, task in pairs])
+        return self._grouped_by(
+            [query if support == query else f"{support} to {query}" for support, query in pairs]
+        )
 
     @property
     def by_language(self) -> dict[str, "Report"]:
-        return self._by(self.languages)
+        return self._grouped_by(self.languages)
 
     def figures(self) -> dict[str, Figure]:
         """Return the mean and interval of each score that there is, under its printed name."""
@@ -144,7 +146,7 @@ class Report:
 
     @classmethod
     def from_dict(cls, saved: Any) -> "Report":
-        """Undo `to_dict`. Each item of the list that `episodic evaluate --json` prints is such."""
+        """Read what `to_dict` returned, or one item of what `episodic evaluate --json` prints."""
         if isinstance(saved, list):
             raise DataError("This is a list of reports. Give each to Report.from_dict.")
         with suppress(ValueError, LookupError, TypeError, ZeroDivisionError):
@@ -164,15 +166,13 @@ class Report:
         lists = {name: [v for r in reports for v in getattr(r, name)] for name in _PER_EPISODE}
         return cls(**lists, interval=reports[0].interval)
 
-    def _by(self, names: Sequence[str | None]) -> dict[str, "Report"]:
+    def _grouped_by(self, names: Sequence[str | None]) -> dict[str, "Report"]:
         places = defaultdict(list)
         for place, name in enumerate(names):
             if name is not None:
                 places[name].append(place)
-        return {
-            name: Report(
-                **{each: [getattr(self, each)[place] for place in own] for each in _PER_EPISODE},
-                interval=self.interval,
-            )
-            for name, own in sorted(places.items())
-        }
+        return {name: self._subset(places[name]) for name in sorted(places)}
+
+    def _subset(self, places: list[int]) -> "Report":
+        lists = {name: [getattr(self, name)[place] for place in places] for name in _PER_EPISODE}
+        return Report(**lists, interval=self.interval)

@@ -35,15 +35,15 @@ class Arguments:
         return whole_number(f"args.{name}", self.get(name, default), least=least)
 
     def flag(self, name: str, default: bool = False) -> bool:
-        return self.word(name, ("true", "false", "1", "0"), str(default)) in ("true", "1")
+        return self.choice(name, ("true", "false", "1", "0"), str(default)) in ("true", "1")
 
-    def word(self, name: str, choices: tuple[str, ...], default: str) -> str:
+    def choice(self, name: str, choices: tuple[str, ...], default: str) -> str:
         word = str(self.get(name, default)).strip().lower()
         one_of(f"args.{name}", word, choices)
         return word
 
     def refuse_unsupported(self) -> None:
-        """Refuse all settings that are on, and would have another experiment run than was meant."""
+        """Refuse what this loader cannot honour, since ignoring it would change the results."""
         problems = [
             f"args.{name} asks for {meaning}. Set it to false."
             for name, meaning in UNSUPPORTED.items()

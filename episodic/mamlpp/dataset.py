@@ -32,7 +32,8 @@ from episodic.tensors.episodes import Episode
 from episodic.tensors.samples import Samples
 
 SPLITS = ("train", "val", "test")
-EightValues = tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, TaskName, int]
+# The ids and mask of the support and of the queries, the targets of both, the task and the seed.
+EpisodeTuple = tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, TaskName, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,15 +46,15 @@ class FilledWays(Protocol):
     queries: int
 
     def needs(self, classes: int) -> Needs:
-        times = self.ways // max(min(self.ways, classes), self.fewest_ways)
-        return Needs(self.fewest_ways, times * self.shots, times * self.queries)
+        multiple = self.ways // max(min(self.ways, classes), self.fewest_ways)
+        return Needs(self.fewest_ways, multiple * self.shots, multiple * self.queries)
 
     def draw_ways(self, classes: Ints, dice: Dice) -> Counts:
         return self.ways
 
     def draw_samples(self, sizes: Ints, dice: Dice) -> tuple[Counts, Counts]:
-        times = self.ways // np.count_nonzero(sizes, axis=1, keepdims=True)
-        return times * self.shots, times * self.queries
+        multiple = self.ways // np.count_nonzero(sizes, axis=1, keepdims=True)
+        return multiple * self.shots, multiple * self.queries
 
 
 class FewShotDataset:
@@ -66,13 +67,12 @@ class FewShotDataset:
         val_seed = args.number("val_seed", 0, least=None)
         self.seed = {"train": args.number("train_seed", 0, least=None), "val": val_seed}
         self.seed["test"] = val_seed
-        self.distils = args.word("meta_loss", ("ce", "kl"), "ce") == "kl"
+        self.distils = args.choice("meta_loss", ("ce", "kl"), "ce") == "kl"
         self.corpus = self._with_splits(self.load(args.get("dataset_path")))
         self.names = TaskNames(self.corpus)
         gold = args.get("gold_label_tasks", [])
-        self.gold_tasks = {
-            self.names.find(n).task for n in (gold.split() if isinstance(gold, str) else gold)
-        }
+        gold_names = gold.split() if isinstance(gold, str) else gold
+        self.gold_tasks = {self.names.find(name).task for name in gold_names}
 
         ways = args.number("num_classes_per_set")
         is_proto = "proto" in str(args.get("meta_update_method", "")).lower()
@@ -87,12 +87,12 @@ class FewShotDataset:
         for split in SPLITS:
             try:
                 self._episodes[split] = episodes = self._make_episodes(split)
-                self.task_set_sizes[split] = self._sizes(episodes)
+                self.task_set_sizes[split] = self._class_sizes(episodes)
             except SamplingError as error:  # It matters only if the split is asked for.
                 self._episodes[split], self.task_set_sizes[split] = error, {}
         if not any(self.task_set_sizes.values()):
             self.episodes("train")
-        self._warn_of_losses()
+        self._warn_of_skipped()
 
     def load(self, path: str) -> Corpus:
         args = self._args
@@ -102,7 +102,7 @@ class FewShotDataset:
                 path,
                 self.tokenizer,
                 max_length=args.number("max_length", 128),
-                cache_dir=self._cache(path),
+                cache_dir=self._cache_dir(path),
                 on_error="skip",
                 teacher_classes=args.get("teacher_classes", None),
                 teacher_values=args.get("teacher_values", None),
@@ -119,13 +119,13 @@ class FewShotDataset:
             )
         return episodes
 
-    def get_set(self, split: str, seed: int, augment_images: bool = False) -> EightValues:
+    def get_set(self, split: str, seed: int, augment_images: bool = False) -> EpisodeTuple:
         """Replay one episode, given its entry in a batch's `seeds`."""
         refuse_augmenting(augment_images)
         episodes = self.episodes(split)
-        return self.values_of(episodes[seed], episodes.options.split)
+        return self.as_tuple(episodes[seed], episodes.options.split)
 
-    def values_of(self, episode: Episode, split: str) -> EightValues:
+    def as_tuple(self, episode: Episode, split: str) -> EpisodeTuple:
         support, query = episode.support, episode.query
         soft = self.distils and episode.task not in self.gold_tasks
         return (
@@ -154,12 +154,12 @@ class FewShotDataset:
     def load_from_json(filename: str) -> Any:
         return json.loads(Path(filename).read_bytes())
 
-    def _cache(self, path: str) -> Path:
+    def _cache_dir(self, path: str) -> Path:
         name = folder_name(f"{self._args.get('dataset_name', 'mamlpp')}.episodic")
         chosen = cache_folder(os.environ.get("DATASET_DIR"))
-        return (
-            cache_folder(None) if chosen.is_relative_to(Path(path).resolve()) else chosen
-        ) / name
+        if chosen.is_relative_to(Path(path).resolve()):  # Nothing is written among the data.
+            chosen = cache_folder(None)
+        return chosen / name
 
     def _with_splits(self, corpus: Corpus) -> Corpus:
         has_splits = corpus.splits != [UNSPLIT]
@@ -176,8 +176,8 @@ class FewShotDataset:
 
     def _make_episodes(self, split: str) -> Episodes:
         args, is_train = self._args, split == "train"
-        pooled = args.flag("split_support_and_query")
-        pooled &= is_train or not args.flag("eval_using_full_task_set")
+        uses_whole_task = not is_train and args.flag("eval_using_full_task_set")
+        pooled = args.flag("split_support_and_query") and not uses_whole_task
         weights: Any = "log" if args.flag("sample_task_to_size_ratio") else None
         gold = self.gold_tasks & set(self.corpus.tasks(split))
         share = args.get("gold_label_task_sample_ratio", 0) if is_train and self.gold_tasks else 0
@@ -194,22 +194,19 @@ class FewShotDataset:
             small="skip",
         )
 
-    def _sizes(self, episodes: Episodes) -> dict[TaskName, dict[str, int]]:
+    def _class_sizes(self, episodes: Episodes) -> dict[TaskName, dict[str, int]]:
         split, skipped = episodes.options.split, defaultdict(set)
         for item in episodes.skipped:
             skipped[item.task].add(item.label)
-        sizes = {
-            name: {
-                label: size
-                for label, size in self.corpus.class_sizes(split, task).items()
-                if label not in skipped[task]
-            }
-            for task, name in self.names.by_split[split].items()
-            if None not in skipped[task]
-        }
-        return {name: classes for name, classes in sizes.items() if classes}
+        sizes = {}
+        for task, name in self.names.by_split[split].items():
+            every_class = self.corpus.class_sizes(split, task)
+            kept = {label: n for label, n in every_class.items() if label not in skipped[task]}
+            if kept and None not in skipped[task]:  # None stands for the whole task.
+                sizes[name] = kept
+        return sizes
 
-    def _warn_of_losses(self) -> None:
+    def _warn_of_skipped(self) -> None:
         drawn = [episodes for episodes in self._episodes.values() if isinstance(episodes, Episodes)]
         classes = sum(item.label is not None for episodes in drawn for item in episodes.skipped)
         tasks = sum(

@@ -58,7 +58,7 @@ class MetaLearningSystemDataLoader:
                 f"{world_size} ranks cannot share a batch of {self._episodes_per_batch} episodes "
                 "evenly. Change batch_size, num_of_gpus or samples_per_iter."
             )
-        loader = Loader(episodes, per_rank, steps=self._count("train", total_batches))
+        loader = Loader(episodes, per_rank, steps=self._batch_count("train", total_batches))
         start = self._next_batch * self._episodes_per_batch
         loader.load_state_dict({**loader.state_dict(), "consumed": start, "end": start})
         for batch in self._batches(loader, "train"):
@@ -113,7 +113,7 @@ class MetaLearningSystemDataLoader:
                 Batches(
                     corpus, split, task=task, batch_size=size, shuffle=split == "train", seed=seed
                 ),
-                partial(_as_written, corpus),
+                partial(_stored_encodings, corpus),
             )
             for split in SPLITS
         )
@@ -126,26 +126,26 @@ class MetaLearningSystemDataLoader:
             warnings.warn(f"Skipped {skipped}, such as {corpus.rejected[0]}.", stacklevel=4)
         return corpus, TaskNames(corpus)
 
-    def _count(self, split: str, total_batches: int) -> int:
+    def _batch_count(self, split: str, total_batches: int) -> int:
         if total_batches != -1:
-            whole = int(total_batches)  # Callers get it by dividing.
+            whole = int(total_batches)  # Callers compute it by dividing, so it may be a float.
             return whole_number("total_batches", whole if whole == total_batches else total_batches)
         classes = sum(map(len, self.dataset.task_set_sizes[split].values()))
         return max(classes // self._episodes_per_batch, 1)
 
     def _fixed_batches(self, split: str, total_batches: int) -> Iterator[Batch]:
-        episodes, steps = self.dataset.episodes(split), self._count(split, total_batches)
+        episodes, steps = self.dataset.episodes(split), self._batch_count(split, total_batches)
         loader = Loader(episodes, self._episodes_per_batch, steps=steps, world_size=1)
         return self._batches(loader, split)
 
     def _batches(self, loader: Loader, split: str) -> Iterator[Batch]:
         for batch in loader:
-            values = (self.dataset.values_of(episode, split) for episode in batch)
+            values = (self.dataset.as_tuple(episode, split) for episode in batch)
             yield tuple(map(list, zip(*values, strict=True)))
 
 
-class _Order:
-    """A torch sampler that follows the epochs of `batches`."""
+class _SampleIds:
+    """The sample ids of each epoch of `batches`. It is both a `DataLoader`'s data and sampler."""
 
     def __init__(self, batches: Batches) -> None:
         self._batches, self._epochs = batches, itertools.count()
@@ -161,13 +161,13 @@ class _Order:
 
 
 def _data_loader(batches: Batches, targets: Callable[[Samples], Tensor]) -> DataLoader[Any]:
-    order: Any = _Order(batches)
+    order: Any = _SampleIds(batches)
     return DataLoader(
         order,
         batches.batch_size,
         sampler=order,
         collate_fn=partial(_collate, batches, targets),
-        generator=torch.Generator(),  # Or each pass would advance the global one.
+        generator=torch.Generator(),  # Otherwise each pass would advance the global generator.
     )
 
 
@@ -184,6 +184,6 @@ def _class_targets(
     return targets_of(samples, as_floats=as_floats, as_logits=as_logits)[:, columns]
 
 
-def _as_written(corpus: Corpus, samples: Samples) -> Tensor:
+def _stored_encodings(corpus: Corpus, samples: Samples) -> Tensor:
     written = np.stack(corpus.teacher_encodings(samples.sample_ids))
     return torch.from_numpy(written) if written.size else samples.targets()

@@ -20,29 +20,33 @@ class TaskNames:
     def __init__(self, corpus: Corpus) -> None:
         self.by_split: dict[str, dict[str, TaskName]] = {split: {} for split in corpus.splits}
         self._by_spelling: defaultdict[str, set[str]] = defaultdict(set)
-        given_out: dict[str, str] = {}
+        task_by_name: dict[str, str] = {}
         present = {split: set(corpus.tasks(split)) for split in corpus.splits}
         for task in corpus.view.store.tasks:
             parts = [task.teacher or "", task.language or ""]
             # Callers split the name in two on "_", so there must be exactly one.
             dashed = [part.replace("_", "-") for part in parts]
-            spelt = "_".join(dashed)
-            if given_out.setdefault(spelt, task.name) != task.name:
+            mamlpp_name = "_".join(dashed)
+            if task_by_name.setdefault(mamlpp_name, task.name) != task.name:
                 raise DataError(
-                    f"The tasks {given_out[spelt]!r} and {task.name!r} would both be named "
-                    f"{spelt!r}. Rename one of their folders."
+                    f"The tasks {task_by_name[mamlpp_name]!r} and {task.name!r} would both be "
+                    f"named {mamlpp_name!r}. Rename one of their folders."
                 )
             for spelling in (parts, filter(None, parts), filter(None, dashed)):
                 self._by_spelling["_".join(spelling)].add(task.name)
-            for split in (split for split, tasks in present.items() if task.name in tasks):
-                name = self.by_split[split][task.name] = TaskName(spelt)
-                name.split_name, name.task = split, task.name
-        self._by_spelling.update({spelt: {task} for spelt, task in given_out.items()})
-        self._by_spelling.update({task: {task} for task in given_out.values()})
-        self._given_out = list(given_out)
+            for split in corpus.splits:
+                if task.name in present[split]:
+                    name = self.by_split[split][task.name] = TaskName(mamlpp_name)
+                    name.split_name, name.task = split, task.name
+        # An exact name wins over another task's loose spelling.
+        self._by_spelling.update(
+            {mamlpp_name: {task} for mamlpp_name, task in task_by_name.items()}
+        )
+        self._by_spelling.update({task: {task} for task in task_by_name.values()})
+        self._names = list(task_by_name)
 
     def find(self, name: str) -> TaskName:
-        """Return the task meant by `name`, in the split it names or else val, test or train."""
+        """Return the task meant by `name`, in the split it names, else in val, test or train."""
         splits = [name.split_name] if isinstance(name, TaskName) else []
         prefix, _, rest = name.partition("/")
         if rest and name not in self._by_spelling and split_name(prefix) in self.by_split:
@@ -55,5 +59,5 @@ class TaskNames:
         for split in splits or ("val", "test", "train"):
             for task in tasks & self.by_split.get(split, {}).keys():
                 return self.by_split[split][task]
-        known = self.by_split.get(splits[0], {}).values() if splits else self._given_out
+        known = self.by_split.get(splits[0], {}).values() if splits else self._names
         raise EpisodicError(unknown(f"{splits[0]} task" if splits else "task", name, known))
