@@ -5,7 +5,6 @@ iterable on purpose: Accelerate and Lightning would shard a `DataLoader` a secon
 """
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +13,6 @@ import torch.distributed
 from episodic.errors import EpisodicError, whole_number
 from episodic.integrations.registration import CallbackCheck
 from episodic.sources.source import Source
-from episodic.sources.transformed import Transformed
 from episodic.tensors.transfer import one_step_ahead, own_device
 from episodic.tensors.transforms import Transforms
 
@@ -89,9 +87,7 @@ class Loader:
                 f"{type(source).__name__} serves whole batches already. Leave out batch_size here."
             )
         if transform is not None or augment is not None:
-            # A source that cuts its batches up transforms them itself, while they are whole.
-            wrap = getattr(source, "transformed", partial(Transformed, source))
-            source = wrap(transform, augment)
+            source = source.transformed(transform, augment)
         self._sources: dict[int, Source[Any]] = {1: source}
         self._is_endless = source.count_of(0) is None
         self.batch_size = _optional("batch_size", batch_size, least=1)
@@ -107,7 +103,7 @@ class Loader:
 
     @property
     def source(self) -> Source[Any]:
-        """The source, which has lanes for each rank if its batches carry on from each other."""
+        """The source with its transforms, as this number of ranks sees it."""
         if (world_size := self.world_size) not in self._sources:
             self._sources[world_size] = self._sources[1].for_ranks(world_size)
         return self._sources[world_size]
@@ -137,16 +133,14 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # A generator, so nothing moves until a batch is asked for: frameworks call iter() freely.
-        source: Any = self.source
-        finish = source.finish if isinstance(source, Transformed) else None
-        start, device = self._start_of_pass(), self.device
+        source, start, device = self.source, self._start_of_pass(), self.device
         if self._resuming and start.consumed == start.end:  # No batch will move the cursor on.
             self._cursor, self._resuming = start, False
-        steps = self._steps(source.source if finish else source, start)
+        steps = self._steps(source.untransformed, start)
         if device and device.type != "cpu":
             steps = one_step_ahead(steps, device)
         for (cursor, indices, epoch), batch in steps:
-            batch = finish(batch, indices, epoch) if finish else batch
+            batch = source.finish(batch, indices, epoch)
             self._cursor, self._resuming = cursor, False
             yield batch
 

@@ -20,8 +20,8 @@ ZEROED, SUBSTITUTED = 0.8, 0.1
 
 def _own_streams(batch: Samples, *names: object) -> Words:
     """Return a stream for each row that is the same whenever its sample is served."""
-    ids, store = batch.sample_ids.cpu().numpy(), batch.metadata.provenance.store
-    return rng.words(rng.key(*names), store.identities(ids) if store else ids)
+    ids, provenance = batch.sample_ids.cpu().numpy(), batch.metadata.provenance
+    return rng.words(rng.key(*names), provenance.identities(ids) if provenance.stores else ids)
 
 
 def _first_few(streams: Words, places: Ints, counts: Ints) -> tuple[Ints, Ints]:

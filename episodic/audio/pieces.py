@@ -18,7 +18,8 @@ from episodic.sequences.time_axis import stretch
 from episodic.sources.items import CorpusItems, Items, Prepared
 from episodic.store.in_memory import CutColumns
 from episodic.tensors.gather import Block
-from episodic.tensors.samples import Provenance, Samples
+from episodic.tensors.provenance import Provenance
+from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
 
@@ -77,7 +78,7 @@ class Pieces(Items):
         gather, labels = self.gather(pad_to), self._whole.labels
         store, clips = self._whole.corpus.view.store, self._clip_of[ids]
         draw = Draw(ids, labels.of(clips), offsets)
-        metadata = gather.metadata(labels.count)._replace(provenance=Provenance(store))
+        metadata = gather.metadata(labels.count)._replace(provenance=Provenance((store,)))
         return Prepared(Block(gather, draw, None, clips), metadata, len(ids))
 
 

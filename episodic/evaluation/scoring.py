@@ -162,21 +162,13 @@ def _checked_logits(
 
 
 def _digests(batch: EpisodeBatch) -> list[str]:
-    shared = batch.query.metadata.provenance.store  # The episodes of a Mix each have their own.
-    homes: list[tuple[Any, Any]] = [(slice(None), shared)]
-    if shared is None:
-        homes = [
-            (place, outline[1].provenance.store) for place, outline in enumerate(batch.outlines)
-        ]
+    """Return a hash of each episode's samples, labels and order."""
 
     def hashed(side: Samples, number: int) -> Array:
         ids, labels = side.sample_ids.cpu().numpy(), side.labels.cpu().numpy()
-        identities = np.zeros(ids.shape, np.uint64)
-        for own, store in homes:
-            identities[own] = store.arrays["identity"][ids[own]]
+        identities = side.metadata.provenance.identities(ids)
         places = 2 * np.arange(ids.shape[1]) + number
-        return (rng.words(rng.words(identities, labels), places) * (ids >= 0)).sum(1, np.uint64)
+        return rng.words(rng.words(identities, labels), places).sum(1, np.uint64, where=ids >= 0)
 
-    return [
-        f"{value:016x}" for value in (hashed(batch.support, 0) + hashed(batch.query, 1)).tolist()
-    ]
+    sums = hashed(batch.support, 0) + hashed(batch.query, 1)
+    return [f"{value:016x}" for value in sums.tolist()]

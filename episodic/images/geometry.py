@@ -36,7 +36,7 @@ class Resize(ImageTransform):
 
     def transform(self, batch: Samples, key: Key) -> Samples:
         if self.shorter:
-            for store in batch.metadata.provenance.mixed or [batch.metadata.provenance.store]:
+            for store in batch.metadata.provenance.stores:
                 refuse_stretched(store)
         return super().transform(batch, key)
 

@@ -13,7 +13,6 @@ from episodic.sequences.steps import Resolution
 from episodic.sources.batch_source import BatchSource
 from episodic.sources.batches import Batches
 from episodic.sources.items import Items
-from episodic.sources.transformed import Transformed
 from episodic.tensors.transforms import Transform
 
 
@@ -91,7 +90,7 @@ class SequenceData:
         samples = self._items(split, seed) if self.corpus is None or self.items else self.corpus
         batches = Batches(samples, split, batch_size=batch_size, seed=seed, **options)
         steps: list[Any] = [*self.transform, *[Resolution(resolution)] * (resolution != 1)]
-        return Transformed(batches, steps) if steps else batches
+        return batches.transformed(steps) if steps else batches
 
     def _items(self, split: str, seed: int) -> Items:
         given = self.items[split]

@@ -15,7 +15,6 @@ from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
 from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
 from episodic.sources.batch_source import BatchSource
-from episodic.sources.transformed import Transformed
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Transforms
 
@@ -60,7 +59,7 @@ class Windows(BatchSource):
         zero: float | None = None,
         pad_to: int = 1,
     ) -> None:
-        if not isinstance(source, BatchSource) or source.stackable:
+        if not isinstance(source, BatchSource):
             raise EpisodicError(f"Windows needs batches of sequences, not {source!r:.80}.")
         self.source, self.split = source, source.split
         self.length = whole_number("length", length, least=1)
@@ -86,7 +85,7 @@ class Windows(BatchSource):
 
     def transformed(self, transform: Transforms, augment: bool | None = None) -> "Windows":
         """Return the same windows of transformed batches."""
-        source = Transformed(self.source, transform, augment)
+        source = self.source.transformed(transform, augment)
         return Windows(
             source, self.length, self.overlap, zero=self._given_zero, pad_to=self._pad_to
         )

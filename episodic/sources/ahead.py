@@ -1,4 +1,4 @@
-"""Plan ahead of a reader who moves in even strides, since NumPy is fast only in bulk."""
+"""Plan many items at once while they are asked for in even strides: NumPy is fast in bulk."""
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -10,6 +10,11 @@ from episodic.rng import Ints
 # A block this size still fits the processor's cache, and hides the cost of each NumPy call.
 BLOCK_ROWS = 16_384
 GROWTH = 8
+
+
+def row_weight(logits: int) -> int:
+    """Return how many plain rows a row with so many teacher's logits counts as."""
+    return 1 + logits // 8
 
 
 class Planned(Protocol):
@@ -29,10 +34,10 @@ class _Block(NamedTuple):
 
 
 class ReadAhead(Generic[Plan]):
-    """Keeps the last block of plans. It changes how soon an item comes, never what it is.
+    """Keeps the last block of plans. This affects only speed, never the items.
 
-    A request plans only itself unless it continues the stride of those before, so random access
-    wastes nothing, and neither does a rank that sees every eighth batch.
+    Blocks grow while requests keep one stride, such as every eighth batch for one of eight ranks.
+    Any other request is planned alone, so random access wastes no work.
     """
 
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from episodic.rng import Ints
 from episodic.sources.source import Source
+from episodic.tensors.transforms import Transforms
 
 
 class BatchSource(Source[Any]):
@@ -22,6 +23,11 @@ class BatchSource(Source[Any]):
     def sizes(self, epoch: int) -> tuple[Ints, Ints | None]:
         """Return the rows of each batch, and its steps unless all batches have as many."""
 
+    def transformed(self, transform: Transforms, augment: bool | None = None) -> "BatchSource":
+        from episodic.sources.transformed import TransformedBatches  # It is a subclass too.
+
+        return TransformedBatches(self, transform, augment)
+
     def for_ranks(self, world_size: int) -> "BatchSource":
         return self
 
@@ -35,12 +41,12 @@ class BatchSource(Source[Any]):
 
     def __getitem__(self, index: int) -> Any:
         """Return a batch of the first epoch."""
-        return self._alone(range(self.count)[operator.index(index)], 0)
+        return self._batch_at(range(self.count)[operator.index(index)], 0)
 
     def __iter__(self) -> Iterator[Any]:
         epoch, self._passes = self._passes, self._passes + 1
         for index in range(self.count_of(epoch)):
-            yield self._alone(index, epoch)
+            yield self._batch_at(index, epoch)
 
-    def _alone(self, index: int, epoch: int) -> Any:
+    def _batch_at(self, index: int, epoch: int) -> Any:
         return self.fetch(range(index, index + 1), epoch, range(index, index + 1), False)

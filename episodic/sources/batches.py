@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from episodic import rng
-from episodic.columns import IGNORED, Array
+from episodic.columns import Array
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.numbering import refuse_classes_with_two_numbers
 from episodic.errors import EpisodicError, SamplingError, whole_number
@@ -21,6 +21,7 @@ from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
 from episodic.sources.batch_source import BatchSource
 from episodic.sources.items import CorpusItems, Items, Prepared
+from episodic.tensors.filler import mark_filler, places_with_filler
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import stable_name
 
@@ -179,12 +180,13 @@ class Batches(BatchSource):
         prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
         rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
         batch = prepared.block.one(place, prepared.metadata._replace(global_size=rows))
-        if self.pad_last and (real := len(batch)) < (size := self.batch_size or 0):
-            # Filler repeats a real row, which no model turns into NaN.
-            own = plan.order[bounds[index] :][:real] if real else plan.order[:0]
-            filler = [own[0] if real else plan.order[0]] * (size - real)
-            batch = replace(self._gathered(np.r_[own, filler], epoch), metadata=batch.metadata)
-            batch.labels[real:], batch.sample_ids[real:] = IGNORED, -1
+        if self.pad_last and self.batch_size and len(batch) < self.batch_size:
+            start = bounds[index] if len(batch) else 0
+            places, is_filler = places_with_filler(
+                np.array([start]), np.array([len(batch)]), self.batch_size
+            )
+            batch = replace(self._gathered(plan.order[places[0]], epoch), metadata=batch.metadata)
+            mark_filler(batch, is_filler[0])
         if self.options.streams:
             batch.extras["reset"] = torch.tensor(index < self.options.ranks)
         return batch

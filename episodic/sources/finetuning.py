@@ -38,15 +38,16 @@ def finetune_split(
     corpus.classes(split, task)  # This refuses a task that is unknown, or needed and not named.
     view = corpus.select(split=split, task=corpus.tasks(split) if task is None else task).view
     view = view.then(_without_copies)
-    groups = view.store.arrays["group"][view.rows()]
-    named = groups[groups != 0]
+    groups = view.store.groups(view.rows())
+    groups = groups[groups != 0]
+    has_shared_groups = len(np.unique(groups)) < len(groups)
     options = EpisodeOptions(
         split=split,
         # Asking for a query makes sure that some groups stay out of the support.
         protocol=Fixed(
             ways="all",
             shots=whole_number("shots", shots, least=1),
-            queries=int(len(np.unique(named)) < len(named)),
+            queries=1 if has_shared_groups else 0,
         ),
         seed=whole_number("seed", seed, least=None),
         small=small,
@@ -63,16 +64,15 @@ def _chosen(chosen: list[int], view: View) -> Assignment:
 
 def _without_copies(view: View) -> Assignment:
     rows = view.rows()
-    return view.only(rows[~view.store.arrays["augmented"][rows]])
+    return view.only(rows[~view.store.is_copy(rows)])
 
 
 def _rest(chosen: list[int], view: View) -> Assignment:
-    rows = view.rows()
-    cells, identities, groups = (view.store.arrays[name] for name in ("cell", "identity", "group"))
-    classes = view.store.cells["class"]
-    kept = np.isin(classes[cells[rows]], classes[cells[chosen]])
-    kept &= ~np.isin(identities[rows], identities[chosen])
-    kept &= (groups[rows] == 0) | ~np.isin(groups[rows], groups[chosen])
+    store, rows, train = view.store, view.rows(), np.array(chosen)
+    groups = store.groups(rows)
+    kept = np.isin(store.classes_of(rows), store.classes_of(train))
+    kept &= ~np.isin(store.identities(rows), store.identities(train))
+    kept &= (groups == 0) | ~np.isin(groups, store.groups(train))
     if not kept.any():
         raise SamplingError("Fine-tuning would take every sample, leaving no dev set. Lower shots.")
     return view.only(rows[kept])._replace(for_training=False)

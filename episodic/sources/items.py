@@ -15,6 +15,7 @@ from episodic.errors import EpisodicError, listed
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.schema.names import is_training_split
+from episodic.sources.ahead import row_weight
 from episodic.store.columnar import Columnar
 from episodic.store.format import Store
 from episodic.tensors.gather import Block, Gather
@@ -23,7 +24,7 @@ from episodic.tensors.samples import Metadata
 
 
 class Prepared(NamedTuple):
-    """Some batches that are ready to gather. `rows` weighs them, for planning ahead."""
+    """Some batches that are ready to gather. `rows` is their size, for planning ahead."""
 
     block: Block
     metadata: Metadata
@@ -93,7 +94,7 @@ class CorpusItems(Items):
         self.corpus, self.split, self._table = corpus, split, corpus.view.store
         self._adjustments = corpus.view.serving.adjustments
         rows = corpus.sample_ids(split)
-        self.ids = rows[~self._table.arrays["augmented"][rows]]
+        self.ids = rows[~self._table.is_copy(rows)]
         self.labels = Labels(corpus.view, split)
         self._logits = TeacherLogits(corpus.view, np.zeros(len(self._table.tasks), bool))
         self._no_logits = self._logits.why_not(self.labels.tasks)
@@ -103,15 +104,15 @@ class CorpusItems(Items):
 
     @cached_property
     def fingerprint(self) -> str:
-        identities = self._table.arrays["identity"][self.ids].astype("<u8")
+        identities = self._table.identities(self.ids).astype("<u8")
         return rng.digest(self.corpus.fingerprint, xxhash.xxh3_128_hexdigest(identities.tobytes()))
 
     @cached_property
     def targets_digest(self) -> str:
         store = self._table
-        labels = self.labels.of_cell[store.arrays["cell"][self.ids]]
+        labels = self.labels.of(self.ids)
         targets = rng.words(store.target_hashes(self.ids), labels)
-        targets = rng.words(targets, store.arrays["teacher_hash"][self.ids])
+        targets = rng.words(targets, store.teacher_hashes(self.ids))
         return xxhash.xxh3_128_hexdigest(targets.astype("<u8").data)
 
     @property
@@ -123,14 +124,13 @@ class CorpusItems(Items):
 
     def prepare(self, ids: Ints, offsets: Ints, epoch: int, pad_to: int) -> Prepared:
         store, own, gather = self._table, self.labels, self.gather(pad_to)
-        cells = store.arrays["cell"].take(ids)
-        labels, logits = own.of_cell.take(cells), None
+        labels, logits = own.of(ids), None
         if store.has_teacher and not self._no_logits:
-            tasks = store.cells["task"].take(cells)
+            tasks = store.tasks_of(ids)
             columns = np.where(own.numbers < own.widths[tasks, None], own.numbers, -1)
             # Tasks may mix within a batch, so each row is a segment of its own here.
             logits = self._logits.of(Draw(ids, labels, np.arange(len(ids) + 1)), tasks, columns)
         block = Block(gather, Draw(ids, labels, offsets), logits)
-        ways = store.index["notes"].get("label_count", own.count)
-        weight = 1 + own.count // 8 * store.has_teacher
+        ways = store.notes.get("label_count", own.count)
+        weight = row_weight(own.count if store.has_teacher else 0)
         return Prepared(block, gather.metadata(ways, self._no_logits), len(ids) * weight)

@@ -1,4 +1,4 @@
-"""`Source`: all that a `Loader` needs of what it serves."""
+"""`Source`: the base class of everything that a `Loader` serves."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from episodic import rng
 from episodic.corpus.corpus import Corpus
 from episodic.schema.names import UNSPLIT
-from episodic.tensors.transforms import stable_name
+from episodic.tensors.transforms import Transform, Transforms, stable_name
 
 Item = TypeVar("Item")
 
@@ -25,6 +25,7 @@ class Source(ABC, Generic[Item]):
         seed: Joins the fingerprint in seeding its transforms.
         drop_last: Whether a last step that cannot fill all ranks is left out.
         pad_last: Whether a last batch is filled up with filler rows.
+        transforms: The transforms that `finish` runs.
         in_fingerprint: The arguments of the constructor that `fingerprint` covers. Every other
             one is part of `settings_digest` without being listed, so none can be forgotten.
     """
@@ -35,6 +36,7 @@ class Source(ABC, Generic[Item]):
     seed = 0
     drop_last = False
     pad_last = False
+    transforms: tuple[Transform, ...] = ()
     in_fingerprint: ClassVar[tuple[str, ...]] = ()
 
     _arguments: dict[str, Any]
@@ -42,9 +44,9 @@ class Source(ABC, Generic[Item]):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         source = super().__new__(cls)
         signature = inspect.signature(cls.__init__)
-        with suppress(TypeError):  # __init__ says better what is wrong with the call.
+        with suppress(TypeError):  # For a wrong call, __init__ gives the better message.
             _, *given = signature.bind_partial(source, *args, **kwargs).arguments.items()
-            # Without those at their defaults, so that a new argument outdates no saved state.
+            # Defaults are left out, so that adding an argument does not outdate saved states.
             source._arguments = {
                 name: value
                 for name, value in given
@@ -56,7 +58,7 @@ class Source(ABC, Generic[Item]):
     @property
     @abstractmethod
     def fingerprint(self) -> str:
-        """A digest of the samples and how they are drawn. It seeds transforms, so it is fixed."""
+        """A digest of the samples and how they are drawn. Transforms are seeded by it."""
 
     @abstractmethod
     def count_of(self, epoch: int) -> int | None:
@@ -73,8 +75,34 @@ class Source(ABC, Generic[Item]):
             stack: Whether to stack the items. If not, there is at most one.
         """
 
+    @property
+    def untransformed(self) -> "Source[Item]":
+        """This source without its `transforms`.
+
+        A `Loader` fetches from that, moves each item to its device, and calls `finish` there.
+        """
+        return self
+
+    def finish(self, item: Item, indices: range, epoch: int) -> Item:
+        """Run `transforms` on the item that `untransformed` gave for `indices`."""
+        return item
+
+    @property
+    def augment(self) -> bool | None:
+        """Whether random transforms run, or None if nothing says."""
+        return self.is_training
+
+    def transformed(self, transform: Transforms, augment: bool | None = None) -> "Source[Item]":
+        """Return this source with further transforms. `augment` is as for `Loader`."""
+        from episodic.sources.transformed import Transformed  # It is a subclass of this class.
+
+        return Transformed(self, transform, augment)
+
     def for_ranks(self, world_size: int) -> "Source[Item]":
-        """Return this source as so many ranks must see it, if batches carry on from each other."""
+        """Return the source to use with so many ranks.
+
+        That is another one only if a batch continues the one before, as streams and windows do.
+        """
         return self
 
     @cached_property

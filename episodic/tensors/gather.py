@@ -7,15 +7,17 @@ import torch
 from torch import Tensor
 
 from episodic._util.buffers import Buffers, keep_freed_memory
-from episodic.columns import IGNORED, LABELS, Array, Axis, Column
+from episodic.columns import LABELS, Array, Axis, Column
 from episodic.corpus.serving import Adjustment
 from episodic.plans.draws import Draw
 from episodic.rng import Ints
 from episodic.store.columnar import Columnar
 from episodic.store.format import Store
 from episodic.store.prefetching import Prefetcher
+from episodic.tensors.filler import mark_filler, places_with_filler
 from episodic.tensors.padding import Padder
-from episodic.tensors.samples import TEACHER_LOGITS, Metadata, Provenance, Samples
+from episodic.tensors.provenance import Provenance
+from episodic.tensors.samples import TEACHER_LOGITS, Metadata, Samples
 
 
 class Gather:
@@ -39,7 +41,7 @@ class Gather:
         for column in served:
             by_axis[column.axis].append(column)
         self.fixed = [
-            (column, values := store.arrays[column.name], Prefetcher.of(values))
+            (column, values := store.values(column.name), Prefetcher.of(values))
             for column in by_axis[None]
         ]
         self.padders = [Padder(store, axis, own, pad_to) for axis, own in by_axis.items() if axis]
@@ -51,10 +53,8 @@ class Gather:
         self._axes, steps = tuple(axes), {c.axis for c in served if c.axis and not c.is_extra}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in steps)
         self._zero = next((c.fill for c in served if c.axis and not c.is_extra), 0)
-        self._provenance, self._open_set = (
-            Provenance(store if isinstance(store, Store) else None),
-            open_set,
-        )
+        self._provenance = Provenance((store,) if isinstance(store, Store) else ())
+        self._open_set = open_set
 
     def lengths(self, of: str) -> Ints | None:
         """Return every sample's length of `"inputs"` or of `"labels"`, unless that is fixed."""
@@ -111,14 +111,10 @@ class Block:
             picked = slice(self._offsets[first], self._offsets[stop])
             lead = len(counts), self.counts[first]
             return self._samples(picked, lead, first, stop if counts else first + 1, metadata)
-        # Filler repeats a real row, which no model turns into NaN.
-        ranks = np.arange(max(counts))
-        is_filler = ranks >= np.array(counts)[:, None]
-        places = self._draw.offsets[first:stop, None] + ranks
-        places[is_filler] = self._offsets[first]
+        starts = self._draw.offsets[first:stop]
+        places, is_filler = places_with_filler(starts, np.array(counts), max(counts))
         samples = self._samples(places.ravel(), places.shape, first, stop, metadata)
-        samples.labels.numpy()[is_filler] = IGNORED
-        samples.sample_ids.numpy()[is_filler] = -1
+        mark_filler(samples, is_filler)
         return samples
 
     def extents(self) -> list[tuple[slice, ...]]:

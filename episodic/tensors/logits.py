@@ -17,23 +17,23 @@ class TeacherLogits:
     def __init__(self, view: View, labels_only: Array) -> None:
         store = view.store
         self._tasks, self._one_hot_rows = store.tasks, view.gold_among_logits
-        self._values = store.arrays["teacher_encoding"]
-        self._offsets = store.arrays["teacher_encoding.offsets"]
-        self._longest = store.longest["teacher_encoding"]
+        self._values = store.values("teacher_encoding")
+        self._offsets = store.offsets("teacher_encoding")
+        self._longest = store.max_length("teacher_encoding")
         self._large = Prefetcher.of(self._values)
         kinds = np.array([task.kind for task in store.tasks])
         ordered = np.array([task.columns is not None for task in store.tasks])
         self._unordered = ~ordered & ~labels_only & (kinds != Kind.NONE)
         self._any_unordered = bool(self._unordered.any())
-        self._widths = np.array([task.width for task in store.tasks]) * (ordered & ~labels_only)
+        self._widths = np.where(ordered & ~labels_only, [task.width for task in store.tasks], 0)
         self._is_logits = kinds == Kind.LOGITS
-        # With these, every value that is looked up can be served as it is.
+        # The tasks whose stored values can all be served as they are.
         class_widths = self._widths[store.task_of_class]
         self._plain = self._is_logits & (self._widths > 0)
         self._plain[store.task_of_class[store.class_numbers >= class_widths]] = False
-        self._plain[store.cells["task"][store.cells["taught"] < store.cells["count"]]] = False
+        self._plain[store.partly_taught_tasks()] = False
         if self._one_hot_rows is not None:
-            self._plain[store.cells["task"][store.arrays["cell"][self._one_hot_rows]]] = False
+            self._plain[store.tasks_of(self._one_hot_rows)] = False
 
     def why_not(self, tasks: Ints) -> str | None:
         """Return why some of `tasks` have no logits, if that is so."""
@@ -82,7 +82,7 @@ class TeacherLogits:
         if self._large:
             self._large.ask_for(starts, self._longest)
         if ways >= 8 and self._longest <= 8 * ways:
-            # Memory gives up a whole vector sooner than many scattered values of it.
+            # Reading a whole vector is quicker than reading many scattered values of it.
             values = windows(values, self._longest)[starts].view(values.dtype)
             starts = np.arange(0, len(values), self._longest)
         places += starts[:, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
@@ -10,24 +10,17 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
-from episodic.columns import Axis
+from episodic.columns import MASK, Axis
 from episodic.errors import DataError, EpisodicError
-from episodic.store.format import Store
+from episodic.store.teacher import FLOOR
 from episodic.tensors.container import REQUIRED, Container, NotAField
+from episodic.tensors.provenance import Provenance
 
 TEACHER_LOGITS = "teacher_logits"
+# Smaller tensors go to another process as bytes, and larger ones through shared memory.
 SHARED_BYTES = 2**19
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """A store that makes no difference to equality, and stays behind in a pickle."""
-
-    store: Store | None = field(default=None, compare=False)
-    mixed: tuple[Store, ...] = field(default=(), compare=False)  # In its place, in a `Mix`.
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Provenance, ()
+# The most by which a cast to bfloat16 can move FLOOR.
+_FLOOR_ROUNDING = abs(float(FLOOR)) / 256
 
 
 class Metadata(NamedTuple):
@@ -36,12 +29,12 @@ class Metadata(NamedTuple):
     Attributes:
         ways: How many classes the labels choose from.
         axes: The inputs that are padded, each with the axis it is padded along.
-        provenance: The store they came from, for display.
+        provenance: The store of each row, for its raw text and for display.
         no_logits: Why the teacher's logits cannot be given, if there is a teacher.
         open_set: Whether rows without a label are from classes outside the episode.
         global_size: For a batch from a `Loader`, the rows of this step on all ranks.
-        per_step: Which of the labels and extras run along the steps, or along the last of them.
-        zero: The input that stands for nothing: what it is padded with.
+        per_step: The labels and extras that have a value for each step, or for the last steps.
+        zero: The value that the main input is padded with.
     """
 
     ways: int
@@ -98,6 +91,27 @@ class Samples(Container):
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __getitem__(self, rows: Any) -> "Samples":
+        """Return a copy of some rows: a slice, or a list or tensor of places or of Booleans.
+
+        They keep their width. On a side of an `EpisodeBatch`, `rows` indexes `[batch, n]`.
+        """
+        shape = self.sample_ids.shape
+        places = _places(rows, shape)
+
+        def pick(tensor: Tensor) -> Tensor:
+            if tensor.shape[: len(shape)] != shape:  # It describes the whole batch, like `reset`.
+                return tensor
+            return tensor.flatten(0, len(shape) - 1)[places.to(tensor.device)]
+
+        tensors, metadata = _flatten(self)
+        provenance = metadata.provenance.of_rows(places, shape.numel())
+        return _unflatten(_mapped(pick, tensors), metadata._replace(provenance=provenance))
+
+    # Otherwise Python would iterate through __getitem__. With a real __iter__, frameworks would
+    # take the samples for a list of batches.
+    __iter__ = None
+
     def __repr__(self) -> str:
         tensors = {**self.inputs, "labels": self.labels, **self.extras}
         return f"Samples({', '.join(f'{name}={list(t.shape)}' for name, t in tensors.items())})"
@@ -123,9 +137,18 @@ class Samples(Container):
         return self.sample_ids >= 0
 
     @property
+    def texts(self) -> list[Any]:
+        """Each row's whole raw text, or both texts of a pair. A filler row has an empty one.
+
+        They are read from the store on each use. A side of a batch has a list for each episode.
+        """
+        return self.metadata.provenance.texts(self.sample_ids.cpu().numpy())
+
+    @property
     def lengths(self) -> Tensor:
         """How many tokens, frames or steps each row has before its padding."""
-        if (mask := {**self.extras, **self.inputs}.get("attention_mask")) is not None:
+        mask = self.inputs.get(MASK, self.extras.get(MASK))
+        if mask is not None:
             return mask.sum(-1)
         if "pixel_values" in self.inputs or not self.inputs:
             raise EpisodicError(f"Only sequences have lengths, unlike {self!r}.")
@@ -147,7 +170,8 @@ class Samples(Container):
     def targets(self, temperature: float = 1.0) -> Tensor:
         """Return float32 `[n, ways]` probabilities: the teacher's, or else one-hot labels.
 
-        Filler and open-set rows are all zeros, so they add nothing to a summed cross-entropy.
+        Rows without a target are all zeros, so they add nothing to a summed cross-entropy: filler,
+        open-set queries, and rows with neither a label nor a teacher's vector.
         """
         if not temperature > 0:
             raise EpisodicError(f"temperature must be above 0, not {temperature!r}.")
@@ -157,9 +181,23 @@ class Samples(Container):
         if logits is None:
             classes = torch.arange(self.ways, device=self.labels.device)
             return (self.labels.unsqueeze(-1) == classes).float()
-        return (logits.float() / temperature).softmax(-1) * (self.valid & ~self.is_open).unsqueeze(
-            -1
-        )
+        logits = logits.float()
+        is_blank = ((logits - float(FLOOR)).abs() <= _FLOOR_ROUNDING).all(-1)
+        has_target = self.valid & ~self.is_open & ~is_blank
+        return (logits / temperature).softmax(-1) * has_target.unsqueeze(-1)
+
+
+def _places(rows: Any, shape: torch.Size) -> Tensor:
+    """Return where the `rows` of samples of that shape lie among all, counted row by row."""
+    if isinstance(rows, str):
+        raise TypeError(f"Samples are indexed by rows. For a tensor, write samples.{rows}.")
+    if isinstance(rows, slice):
+        rows = list(range(shape[0])[rows])  # Torch takes no negative step.
+    device = rows.device if isinstance(rows, Tensor) else "cpu"
+    places = torch.arange(shape.numel(), device=device).view(shape)[rows]
+    if not places.dim():
+        raise TypeError("Samples always have a dimension of rows. For one, write samples[[row]].")
+    return places
 
 
 def _flatten(samples: Samples) -> tuple[list[Any], Metadata]:

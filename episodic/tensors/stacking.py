@@ -9,7 +9,8 @@ from torch import Tensor
 from episodic.columns import IGNORED
 from episodic.store.teacher import FLOOR
 from episodic.tensors.episodes import Episode, EpisodeBatch, Extent
-from episodic.tensors.samples import TEACHER_LOGITS, Provenance, Samples
+from episodic.tensors.provenance import Provenance
+from episodic.tensors.samples import TEACHER_LOGITS, Samples
 
 
 def with_logits(episode: Episode) -> Episode:
@@ -66,10 +67,10 @@ def _stacked(sides: list[Samples], count: int) -> Samples:
         ]
         for name in sides[0].extras
     }
-    stores = {side.metadata.provenance.store for side in sides}
+    stores = tuple(side.metadata.provenance.stores[0] for side in sides)
     metadata = metadata._replace(
         ways=max(side.ways for side in sides),
-        provenance=Provenance(mixed=tuple(filter(None, stores))),
+        provenance=Provenance(stores, np.arange(count).repeat(sample_ids.shape[1])),
         no_logits=next(filter(None, (side.metadata.no_logits for side in sides)), None),
         open_set=any(side.metadata.open_set for side in sides),
     )

@@ -22,13 +22,14 @@ def episode_title(episode: "Episode") -> str:
 def episode_table(episode: "Episode") -> TextTable:
     """The column `teacher` has the teacher's probability for the label."""
     has_teacher = not episode.is_gold and not episode.query.metadata.no_logits
-    table = [["side", "label", "class", *["teacher"] * has_teacher, "id", "sample"]]
+    header = ["side", "label", "class", "teacher"] if has_teacher else ["side", "label", "class"]
+    table = [[*header, "id", "sample"]]
     for side, samples in (("support", episode.support), ("query", episode.query)):
         ids, store = samples.sample_ids.tolist(), samples.metadata.provenance.store
         texts = store.captions(np.array(ids, np.int64)) if store else [""] * len(ids)
         targets = samples.targets().tolist() if has_teacher else []
         for row, label in enumerate(samples.labels.tolist()):
-            belief = [f"{targets[row][label]:.0%}"] if has_teacher else []
+            probability = [f"{targets[row][label]:.0%}"] if has_teacher else []
             name = episode.classes[label] if label >= 0 else "(none of these)"
-            table.append([side, str(label), name, *belief, str(ids[row]), texts[row]])
+            table.append([side, str(label), name, *probability, str(ids[row]), texts[row]])
     return table

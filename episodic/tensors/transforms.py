@@ -21,6 +21,9 @@ from episodic.rng import Ints, Words
 from episodic.tensors.episodes import EpisodeBatch, Extent
 from episodic.tensors.samples import Samples
 
+# Each kind of rows has its own random streams.
+_PLAIN, _SUPPORT, _QUERY = range(3)
+
 
 class _EvaluationError(Exception):
     """A transform asked for randomness where nothing may be random."""
@@ -38,7 +41,7 @@ class Key:
         turn: The place of the transform in its list.
         is_training: Whether this is training, or None if nothing says.
         is_episode: Whether the rows are the sides of episodes rather than a plain batch.
-        is_trial: Whether a user's function may draw even in evaluation, to see what it goes on to.
+        is_trial: Whether a user's function may draw in evaluation, to see what it calls next.
         applied: Those of this package's transforms that have run with this key.
     """
 
@@ -83,17 +86,42 @@ Transform = Callable[[Samples, Key], Samples]
 Transforms = Transform | list[Any] | tuple[Any, ...] | None
 
 
-class BuiltInTransform(ABC):
+class Traits:
+    """The optional members of a transform, with their defaults. A user's function may have any.
+
+    Attributes:
+        mixes_rows: Whether it blends rows in training, so that a batch must have no filler.
+    """
+
+    mixes_rows = False
+
+    def widths(self, widths: Ints) -> Ints:
+        """Return the widths that batches have after this transform, given those before it."""
+        return widths
+
+    def check_after(self, earlier: Sequence[object]) -> None:
+        """Raise an error if this transform cannot follow the `earlier` ones."""
+
+
+def traits_of(transform: Transform) -> Traits:
+    """Return the optional members that `transform` has, with defaults for the others."""
+    traits = Traits()
+    for name in ("mixes_rows", "widths", "check_after"):
+        if hasattr(transform, name):
+            setattr(traits, name, getattr(transform, name))
+    return traits
+
+
+class BuiltInTransform(Traits, ABC):
     """A transform of this package. It behaves alike in a list and inside a user's function."""
 
     def __call__(self, batch: Samples, key: Key | None = None) -> Samples:
         """Return the new batch. Without a key, it is transformed as for evaluation."""
         key = key or Key.of(0, len(batch), augment=False)
+        own_key = replace(key, is_trial=False) if key.is_trial else key
         try:
             with _without_autocast(batch):
-                result = self.transform(
-                    batch, replace(key, is_trial=False) if key.is_trial else key
-                )
+                result = self.transform(batch, own_key)
         except _EvaluationError:
             return batch
         key.applied.append(self)
@@ -106,7 +134,7 @@ class BuiltInTransform(ABC):
 
 @contextmanager
 def _without_autocast(batch: Samples) -> Iterator[None]:
-    """Keep the precision of a model's autocast from reaching its data."""
+    """Turn autocast off, so that a model's lower precision does not apply to transforms."""
     with ExitStack() as stack:
         for device in {"cpu", batch.labels.device.type}:
             if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
@@ -119,8 +147,7 @@ def listed_transforms(given: Transforms) -> list[Transform]:
     if isinstance(given, list | tuple | None):
         steps = [transform for part in given or () for transform in listed_transforms(part)]
         for place, step in enumerate(steps):
-            if hasattr(step, "check_after"):
-                step.check_after(steps[:place])
+            traits_of(step).check_after(steps[:place])
         return steps
     if isinstance(given, type):
         raise EpisodicError(f"{given.__name__} is a class. Make one: {given.__name__}().")
@@ -139,27 +166,36 @@ def stable_name(function: object) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(function))
 
 
-def transformed(
-    batch: Any, steps: Sequence[Transform], items: Callable[[], Words], augment: bool | None
+def apply_transforms(
+    batch: Any, steps: Sequence[Transform], item_streams: Callable[[], Words], augment: bool | None
 ) -> Any:
-    """Return samples, an episode or a batch of episodes after `steps`, given each item's stream."""
+    """Return samples, an episode or a batch of episodes after `steps`.
+
+    `item_streams` returns the random stream of each episode, or the one of a plain batch.
+    """
     if not steps:
         return batch
     if isinstance(batch, Samples):
-        return _apply(batch, steps, _row_streams(items, 0, len(batch)), augment, False)
+        rows = _row_streams(item_streams, _PLAIN, len(batch))
+        return _apply(batch, steps, rows, augment, is_episode=False)
 
-    def side(samples: Samples, number: int) -> Samples:
-        *lead, rows = samples.sample_ids.shape
-        key = _row_streams(items, number, rows), augment, True
-        if not lead:
-            return _apply(samples, steps, *key)
-        flat = _apply(tree_map_only(Tensor, lambda t: t.flatten(0, 1), samples), steps, *key)
-        return tree_map_only(Tensor, lambda t: t.unflatten(0, (*lead, rows)), flat)
+    def transform_side(samples: Samples, side: int) -> Samples:
+        shape = samples.sample_ids.shape
+        rows = _row_streams(item_streams, side, shape[-1])
+        if len(shape) == 1:
+            return _apply(samples, steps, rows, augment, is_episode=True)
+        flat = tree_map_only(Tensor, lambda t: t.flatten(0, 1), samples)
+        flat = _apply(flat, steps, rows, augment, is_episode=True)
+        return tree_map_only(Tensor, lambda t: t.unflatten(0, shape), flat)
 
-    result = replace(batch, support=side(batch.support, 1), query=side(batch.query, 2))
+    support, query = transform_side(batch.support, _SUPPORT), transform_side(batch.query, _QUERY)
+    result = replace(batch, support=support, query=query)
     if isinstance(result, EpisodeBatch) and _padded_shapes(result) != _padded_shapes(batch):
         # The episodes' own widths no longer hold, so each keeps the batch's padding.
-        outlines = [(*own[:2], _uncut(own[2]), _uncut(own[3])) for own in result.outlines]
+        outlines = [
+            (origin, metadata, _uncut(in_support), _uncut(in_query))
+            for origin, metadata, in_support, in_query in result.outlines
+        ]
         return replace(result, outlines=outlines)
     return result
 
@@ -173,12 +209,15 @@ def _padded_shapes(batch: Any) -> list[object]:
     return [s.inputs[name].shape for s in sides for name, _ in s.metadata.axes if name in s.inputs]
 
 
-def _row_streams(items: Callable[[], Words], side: int, rows: int) -> Callable[[], Words]:
-    made: list[Words] = []
+def _row_streams(item_streams: Callable[[], Words], side: int, rows: int) -> Callable[[], Words]:
+    """Return a function that gives each row's stream. They are worked out once, if at all."""
+    made: Words | None = None
 
     def streams() -> Words:
-        made[:] = made or [rng.words(items()[:, None], 3 * np.arange(rows) + side).ravel()]
-        return made[0]
+        nonlocal made
+        if made is None:
+            made = rng.words(item_streams()[:, None], 3 * np.arange(rows) + side).ravel()
+        return made
 
     return streams
 

@@ -17,7 +17,7 @@ import episodic
 from episodic import Batches, Episodes, EpisodicError, Loader, Mix, audio, protocols
 from episodic.sequences import Arrays, Truncate, Windows
 from episodic.sources.frozen import Frozen
-from episodic.sources.transformed import Transformed
+from episodic.sources.transformed import Transformed, TransformedBatches
 from tests.helpers import listed, load, rows
 from tests.sound_files import clip, write_manifest, write_sound
 
@@ -95,6 +95,11 @@ def makers(tmp_path_factory):
         Windows: (Windows, [{"source": batches[0], "length": 8, "overlap": 2}], batches),
         Transformed: (
             Transformed,
+            [{"source": episodes[0], "transform": Truncate(7)}],
+            [*episodes, Truncate(6)],
+        ),
+        TransformedBatches: (
+            TransformedBatches,
             [{"source": batches[0], "transform": Truncate(7)}],
             [*batches, Truncate(6)],
         ),
@@ -134,7 +139,7 @@ def test_every_source_is_tried(makers):
 
 
 @pytest.mark.parametrize(
-    "kind", [Episodes, Frozen, Mix, Batches, audio.Pieces, Windows, Transformed]
+    "kind", [Episodes, Frozen, Mix, Batches, audio.Pieces, Windows, Transformed, TransformedBatches]
 )
 def test_a_state_is_refused_or_continues_the_very_same_stream(makers, kind):
     make, calls, objects = makers[kind]
