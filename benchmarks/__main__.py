@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 SUITES = (
     "sampling",
     "interfaces",
+    "mixing",
     "building",
     "training",
     "protocols",

@@ -15,7 +15,6 @@ from episodic.evaluation.ranks import from_all_ranks
 from episodic.evaluation.report import Report
 from episodic.loader import Loader
 from episodic.sources.episode_source import EpisodeSource
-from episodic.sources.mix import Mix
 from episodic.tensors.episodes import EpisodeBatch
 from episodic.tensors.samples import Samples
 from episodic.tensors.transfer import Device
@@ -62,7 +61,8 @@ def evaluate(
         raise EpisodicError(
             f"evaluate needs Episodes, frozen episodes or a Mix, not {episodes!r:.80}."
         )
-    one_of("interval", kind := interval or episodes.interval, KINDS)
+    kind = interval or episodes.interval
+    one_of("interval", kind, KINDS)
     size = 1 if batch_size is None else batch_size
     loader = Loader(
         episodes.finite(),
@@ -72,14 +72,10 @@ def evaluate(
         augment=False,
         world_size=None if distributed else 1,
     )
-    sources = episodes.sources if isinstance(episodes, Mix) else [episodes]
-    is_open_set = any(source[0].query.metadata.open_set for source in sources)
-    own = [
-        row
-        for batch in loader
-        if batch
-        for row in _scored(batch, predict, bool(batch_size), is_open_set)
-    ]
+    own: list[_Scored] = []
+    for batch in loader:
+        if batch:
+            own += _scored(batch, predict, bool(batch_size), episodes.is_open_set)
     rows = sorted(row for share in from_all_ranks(own, loader) for row in share)
     can_reject = any(row.has_none_logit for row in rows)
     return Report(
@@ -105,14 +101,16 @@ def _scored(
     ways, widest = np.array([*map(len, classes)]), batch.query.ways
 
     returned = predict(batch if is_batched else batch[0])
-    expected = (*labels.shape, widest)[0 if is_batched else 1 :]
+    expected = (*labels.shape, widest) if is_batched else (labels.shape[1], widest)
     logits = _checked_logits(returned, expected, is_open_set, indices[0])
     logits = logits.reshape(*labels.shape, logits.shape[-1])
     has_none_logit = logits.shape[2] > widest
     if ways.min() < widest:
         columns = np.arange(logits.shape[2])
         logits = np.where((columns < ways[:, None, None]) | (columns == widest), logits, -np.inf)
-    if (broken := (np.isnan(logits).any(2) & is_real).any(1) | (labels < 0).all(1)).any():
+    has_nan = (np.isnan(logits).any(2) & is_real).any(1)
+    broken = has_nan | (labels < 0).all(1)
+    if broken.any():
         raise EpisodicError(
             f"Episode {indices[broken.argmax()]} cannot be scored: it has no queries, or predict "
             "returned NaN."

@@ -1,18 +1,21 @@
 """Turn a block of drawn episodes into `Episode` and `EpisodeBatch` objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from episodic.columns import Array
+from episodic.corpus.view import View
 from episodic.plans.episodes import EpisodeDraw
 from episodic.rng import Ints
+from episodic.sources.ahead import row_weight
 from episodic.store.format import Store
 from episodic.tensors.episodes import Episode, EpisodeBatch, Origin, Outline
 from episodic.tensors.gather import Block, Gather
-from episodic.tensors.logits import TeacherLogits
+from episodic.tensors.logits import LabelLogits, TeacherLogits
 from episodic.tensors.samples import Metadata
 
 
@@ -21,91 +24,133 @@ class Plan(Protocol):
 
 
 class Maker(NamedTuple):
-    """What every block of one `Episodes` needs."""
+    """Makes blocks of the episodes of one store."""
 
     store: Store
     plan: Plan
     gather: Gather
-    logits: TeacherLogits | None
+    logits: TeacherLogits | LabelLogits | None
     is_gold: list[bool]
+
+    @staticmethod
+    def of(
+        view: View,
+        plan: Plan,
+        *,
+        pad_to: int,
+        open_set: bool,
+        labels_only: Collection[str],
+        is_gold: Array,
+    ) -> "Maker":
+        """Return the maker for a plan. The tasks in `labels_only` ignore their teacher."""
+        store, adjustments = view.store, view.serving.adjustments
+        named = np.array([task.name in labels_only for task in store.tasks])
+        return Maker(
+            store=store,
+            plan=plan,
+            gather=Gather(store, pad_to, open_set=open_set, adjustments=adjustments),
+            logits=TeacherLogits(view, named) if store.has_teacher else None,
+            is_gold=(named | is_gold).tolist(),
+        )
+
+    @property
+    def is_open_set(self) -> bool:
+        return self.gather.open_set
 
     def block(self, indices: Ints) -> "EpisodeBlock":
         return EpisodeBlock(self, indices)
 
 
 class EpisodeBlock:
-    """Episodes that are drawn and looked up, but not yet tensors."""
+    """Episodes that are drawn and looked up, but not yet tensors.
+
+    Attributes:
+        size: How many episodes there are.
+        ways: The ways of each.
+        samples: One segment for each episode's queries, then one for each episode's support.
+        rows: Its size in rows, for planning ahead.
+    """
 
     def __init__(self, maker: Maker, indices: Ints) -> None:
-        self._maker, self._indices, self._size = maker, indices, len(indices)
-        self._drawn = draw, tasks, classes, slots, in_support = maker.plan.draw(indices)
-        self._ways: list[int] = slots.counts.tolist()
-        widest, logits, store = max(self._ways), None, maker.store
-        is_full = len(classes) == self._size * widest
-        of_support = (
-            tasks if in_support is classes else store.task_of_class[in_support[slots.offsets[:-1]]]
-        )
-        self._tasks = tasks = np.concatenate([tasks, of_support])
+        self._maker, self._indices, self.size = maker, indices, len(indices)
+        self._drawn = draw, query_tasks, classes, slots, support_classes = maker.plan.draw(indices)
+        self.ways: list[int] = slots.counts.tolist()
+        widest, store = max(self.ways), maker.store
+        support_tasks = query_tasks
+        if support_classes is not classes:
+            support_tasks = store.task_of_class[support_classes[slots.offsets[:-1]]]
+        self._tasks = tasks = np.concatenate([query_tasks, support_tasks])
+        has_equal_ways = len(classes) == self.size * widest
+        logits = None
         if maker.logits:
-            numbers = store.class_numbers.take(np.concatenate([classes, in_support]))
-            if not is_full:
-                padded = np.full((2, self._size, widest), -1)
+            numbers = store.class_numbers.take(np.concatenate([classes, support_classes]))
+            if not has_equal_ways:
+                padded = np.full((2, self.size, widest), -1)
                 padded[:, slots.owner, slots.rank] = numbers.reshape(2, -1)
                 numbers = padded
             logits = maker.logits.of(draw, tasks, numbers.reshape(-1, widest))
-        self._block = Block(maker.gather, draw, logits)
-        self.rows = len(draw.rows) * (1 + widest // 8 * (logits is not None))
-        is_alike = is_full and not (maker.logits and maker.logits.why_not(tasks))
+        self.samples = Block(maker.gather, draw, logits)
+        self.rows = len(draw.rows) * row_weight(widest if maker.logits else 0)
+        self._lacks_logits = bool(maker.logits and maker.logits.why_not(tasks))
+        is_alike = has_equal_ways and not self._lacks_logits
         self._shared_metadata = maker.gather.metadata(widest) if is_alike else None
 
     def episode(self, place: int) -> Episode:
         metadata = self._shared_metadata or self._metadata(place, place + 1)
-        support, query = (
-            self._block.one(self._size + place, metadata),
-            self._block.one(place, metadata),
-        )
-        return Episode(support, query, *self._origins[place])
+        support = self.samples.one(self.size + place, metadata)
+        return Episode(support, self.samples.one(place, metadata), *self._origins[place])
 
     def batch(self, first: int, stop: int, global_size: int) -> EpisodeBatch:
         metadata = self._shared_metadata or self._metadata(first, max(stop, first + 1))
-        support = self._block.stacked(self._size + first, self._size + stop, metadata)
-        query = self._block.stacked(first, stop, metadata)
-        return EpisodeBatch(support, query, global_size, _Outlines(self, first, stop))
+        support = self.samples.stacked(self.size + first, self.size + stop, metadata)
+        query = self.samples.stacked(first, stop, metadata)
+        return EpisodeBatch(support, query, global_size, LazyOutlines(self, first, stop))
 
     @cached_property
     def outlines(self) -> list[Outline]:
-        size, extents = self._size, self._block.extents()
-        metadatas = (
+        size, extents = self.size, self.samples.extents()
+        metadata = (
             self._shared_metadata or self._metadata(place, place + 1) for place in range(size)
         )
-        return list(zip(self._origins, metadatas, extents[size:], extents[:size], strict=True))
+        return list(zip(self._origins, metadata, extents[size:], extents[:size], strict=True))
+
+    def why_no_logits(self, first: int, stop: int) -> str | None:
+        """Return why some of these episodes cannot have their teacher's logits, if that is so."""
+        if not (self._lacks_logits and self._maker.logits):
+            return None
+        return self._maker.logits.why_not(self._tasks.reshape(2, -1)[:, first:stop].ravel())
 
     def _metadata(self, first: int, stop: int) -> Metadata:
-        logits = self._maker.logits
-        no_logits = (
-            logits.why_not(self._tasks.reshape(2, -1)[:, first:stop].ravel()) if logits else None
-        )
-        return self._maker.gather.metadata(max(self._ways[first:stop]), no_logits)
+        ways = max(self.ways[first:stop])
+        return self._maker.gather.metadata(ways, self.why_no_logits(first, stop))
 
     @cached_property
     def _origins(self) -> list[Origin]:
-        classes, slots, store = self._drawn.classes, self._drawn.ways, self._maker.store
-        tasks, is_gold = store.tasks, self._maker.is_gold
-        names = tuple(map(store.class_names.__getitem__, classes.tolist()))
-        numbers, bounds = self._tasks.reshape(2, -1).tolist(), pairwise(slots.offsets.tolist())
-        return [
-            (t.name, t.teacher, t.language, is_gold[n], names[a:b], index, tasks[support].name)
-            for n, support, (a, b), index in zip(
-                *numbers, bounds, self._indices.tolist(), strict=True
+        store, is_gold = self._maker.store, self._maker.is_gold
+        names = tuple(map(store.class_names.__getitem__, self._drawn.classes.tolist()))
+        query_tasks, support_tasks = self._tasks.reshape(2, -1).tolist()
+        bounds = pairwise(self._drawn.ways.offsets.tolist())
+        origins: list[Origin] = []
+        for number, support_number, (start, stop), index in zip(
+            query_tasks, support_tasks, bounds, self._indices.tolist(), strict=True
+        ):
+            task, support_task = store.tasks[number], store.tasks[support_number].name
+            classes, gold = names[start:stop], is_gold[number]
+            origins.append(
+                (task.name, task.teacher, task.language, gold, classes, index, support_task)
             )
-            for t in [tasks[n]]
-        ]
+        return origins
 
 
-class _Outlines(Sequence[Outline]):
-    """A batch's outlines, worked out only for those who take the batch apart."""
+class _HasOutlines(Protocol):
+    @property
+    def outlines(self) -> list[Outline]: ...
 
-    def __init__(self, block: EpisodeBlock, first: int, stop: int) -> None:
+
+class LazyOutlines(Sequence[Outline]):
+    """A batch's outlines, worked out only if the batch is taken apart."""
+
+    def __init__(self, block: _HasOutlines, first: int, stop: int) -> None:
         self._block, self._first, self._stop = block, first, stop
 
     def __len__(self) -> int:

@@ -6,13 +6,13 @@ import operator
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from torch.utils._pytree import tree_map
 
 from episodic.errors import EpisodicError
+from episodic.rng import Ints
 from episodic.sources.ahead import ReadAhead
-from episodic.sources.episode_blocks import EpisodeBlock, Maker
 from episodic.sources.source import Source
 from episodic.tensors.episodes import Episode, EpisodeBatch
 
@@ -20,8 +20,25 @@ from episodic.tensors.episodes import Episode, EpisodeBatch
 INDEX_LIMIT = 2**62
 
 
+class PlannedBlock(Protocol):
+    """Some episodes that are ready to gather, by their places in the block."""
+
+    rows: int
+
+    def episode(self, place: int) -> Episode: ...
+
+    def batch(self, first: int, stop: int, global_size: int) -> EpisodeBatch: ...
+
+
+class BlockMaker(Protocol):
+    @property
+    def is_open_set(self) -> bool: ...
+
+    def block(self, indices: Ints) -> PlannedBlock: ...
+
+
 class EpisodeSource(Source[Episode | EpisodeBatch]):
-    """A sequence of episodes.
+    """A sequence of episodes, planned in blocks. A constructor ends by calling `_prepare`.
 
     Attributes:
         count: How many there are, or None if they are endless.
@@ -33,15 +50,15 @@ class EpisodeSource(Source[Episode | EpisodeBatch]):
     count: int | None
     usual_count: int | None = None
     interval = "t"
+    maker: BlockMaker
 
     def count_of(self, epoch: int) -> int | None:
         return self.count
 
-    @abstractmethod
-    def _episode(self, index: int) -> Episode: ...
-
-    @abstractmethod
-    def _batch(self, indices: range, global_size: int) -> EpisodeBatch: ...
+    @property
+    def is_open_set(self) -> bool:
+        """Whether queries may come from classes outside their episode."""
+        return self.maker.is_open_set
 
     def __getitem__(self, index: int) -> Episode:
         index = operator.index(index)
@@ -82,22 +99,19 @@ class EpisodeSource(Source[Episode | EpisodeBatch]):
             return self._episode(indices.start)
         return replace(tree_map(lambda tensor: tensor[:0], self._episode(step.start)), index=-1)
 
-
-class PlannedEpisodes(EpisodeSource):
-    """Episodes of one store, which a plan names by row number."""
-
     @abstractmethod
-    def _make(self) -> Maker: ...
+    def _make(self) -> BlockMaker: ...
 
     def _prepare(self) -> None:
         self.maker = self._make()
-        self._ahead: ReadAhead[EpisodeBlock] = ReadAhead()
+        self._ahead: ReadAhead[PlannedBlock] = ReadAhead()
 
     def _episode(self, index: int) -> Episode:
         block, place = self._ahead.find(index, 1, self.maker.block)
         return block.episode(place)
 
     def _batch(self, indices: range, global_size: int) -> EpisodeBatch:
+        # An empty batch takes its shapes from the episode that it would have begun with.
         block, place = self._ahead.find(indices.start, len(indices) or 1, self.maker.block)
         return block.batch(place, place + len(indices), global_size)
 

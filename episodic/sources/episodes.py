@@ -5,8 +5,6 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Literal, cast
 
-import numpy as np
-
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.selecting import names_in
 from episodic.errors import EpisodicError, whole_number
@@ -18,12 +16,10 @@ from episodic.plans.weights import Weights
 from episodic.protocols import Fixed, Protocol, Ranges, Span
 from episodic.rng import digest
 from episodic.sources.episode_blocks import Maker
-from episodic.sources.episode_source import PlannedEpisodes
-from episodic.tensors.gather import Gather
-from episodic.tensors.logits import TeacherLogits
+from episodic.sources.episode_source import EpisodeSource
 
 
-class Episodes(PlannedEpisodes):
+class Episodes(EpisodeSource):
     """Episodes of one split. `episodes[i]` is always the same episode, and always as quick.
 
     Args:
@@ -45,6 +41,7 @@ class Episodes(PlannedEpisodes):
         pad_to: Widths are rounded up to a multiple of this. `max_length` gives one fixed width.
     """
 
+    maker: Maker
     in_fingerprint = (
         "ways",
         "shots",
@@ -74,9 +71,10 @@ class Episodes(PlannedEpisodes):
         pad_to: int | None = None,
     ) -> None:
         checked_corpus(corpus, "Episodes")
-        if protocol is None and not (ways is None or shots is None or queries is None):
+        shape = ways, shots, queries
+        if protocol is None and ways is not None and shots is not None and queries is not None:
             protocol = Ranges(ways=ways, shots=shots, queries=queries)
-        elif protocol is None or (ways, shots, queries) != (None, None, None):
+        elif protocol is None or shape != (None, None, None):
             raise EpisodicError("Give all of ways=, shots= and queries=, or else protocol= alone.")
         elif not isinstance(protocol, Protocol):
             raise EpisodicError(
@@ -104,19 +102,14 @@ class Episodes(PlannedEpisodes):
 
     def _make(self) -> Maker:
         view, options = self.corpus.view, self.options
-        store, is_gold = view.store, gold_flags(view, options)
-        named = np.array([task.name in (options.gold_tasks or ()) for task in store.tasks])
-        return Maker(
-            store=store,
-            plan=make_plan(view, options, is_gold),
-            gather=Gather(
-                store,
-                self._pad_to,
-                open_set=options.protocol.outsiders().ways > 0,
-                adjustments=view.serving.adjustments,
-            ),
-            logits=TeacherLogits(view, named) if store.has_teacher else None,
-            is_gold=is_gold.tolist(),
+        is_gold = gold_flags(view, options)
+        return Maker.of(
+            view,
+            make_plan(view, options, is_gold),
+            pad_to=self._pad_to,
+            open_set=options.protocol.outsiders().ways > 0,
+            labels_only=options.gold_tasks or (),
+            is_gold=is_gold,
         )
 
     @property
@@ -130,7 +123,8 @@ class Episodes(PlannedEpisodes):
         protocol, seed = self.options.protocol, self.options.seed
         rule = "Ranges" if type(protocol) is Fixed else type(protocol).__name__, vars(protocol)
         options = {**vars(self.options), "protocol": rule, "seed": str(seed)}
-        if links := cast(EpisodePlan, self.maker.plan).candidates.links:
+        links = cast(EpisodePlan, self.maker.plan).candidates.links
+        if links:
             options["links"] = links
         return digest("episodes", self.corpus.fingerprint, options, self.count)
 

@@ -16,13 +16,15 @@ from episodic.errors import DataError, EpisodicError
 Entry = dict[str, Any]
 
 KIND = "episodic frozen episodes"
-FORMAT_VERSION = 1
+# Format 1 holds the episodes of one corpus, and format 2 those of a Mix.
+ONE_CORPUS, MIXED = 1, 2
 MAX_BYTES = 2**30
 _NAME = re.compile("[0-9a-f]{16}")
 
 
 def write_frozen(path: Path, entries: list[Entry], about: str, settings: dict[str, Any]) -> None:
-    header = {"kind": KIND, "format": FORMAT_VERSION, "episodes": len(entries), "about": about}
+    version = MIXED if "sources" in settings else ONE_CORPUS
+    header = {"kind": KIND, "format": version, "episodes": len(entries), "about": about}
     header |= {"settings": settings, "checksum": _checksum(entries, settings)}
     if os.path.exists(path) and not _has_checksum(path, header["checksum"]):
         raise EpisodicError(f"{str(path)!r} holds something else. Choose a new path, or delete it.")
@@ -41,18 +43,13 @@ def read_frozen(path: Path) -> tuple[dict[str, Any], list[Entry]]:
         header = orjson.loads(next(lines, "{}"))
         if not isinstance(header, dict) or header.get("kind") != KIND:
             raise refusal("the file was not written by freeze")
-        if header["format"] != FORMAT_VERSION:
+        if header["format"] not in (ONE_CORPUS, MIXED):
             raise refusal(f"they have format {header['format']!r}; upgrade the package")
         entries = list(map(orjson.loads, lines))
-        if (len(entries), _checksum(entries, header["settings"])) != (
-            header["episodes"],
-            header["checksum"],
-        ):
+        checksum = _checksum(entries, header["settings"])
+        if len(entries) != header["episodes"] or checksum != header["checksum"]:
             raise refusal("the file was cut short or edited, and fails its checksum; copy it again")
-        settings = header["settings"]
-        names = [header["about"], settings["interval"], *settings["gold_tasks"]]
-        names += [settings["splits"]["support"], settings["splits"]["query"]]
-        if not (entries and _are_texts(names) and all(map(_is_sound, entries))):
+        if not _is_well_formed(header, entries):
             raise refusal("an episode in the file is malformed")
     except DataError:
         raise
@@ -68,7 +65,7 @@ def _has_checksum(path: Path, checksum: object) -> bool:
 
 
 def _checksum(entries: list[Entry], settings: dict[str, Any]) -> str:
-    """Of the content, so that other line ends or spacing do not matter."""
+    """Return a hash of the parsed content, so that line ends and spacing do not matter."""
     return hashlib.sha256(
         orjson.dumps([settings, entries], option=orjson.OPT_SORT_KEYS)
     ).hexdigest()
@@ -78,18 +75,33 @@ def _are_texts(values: list[Any]) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
-def _is_sound(entry: Entry) -> bool:
-    labels = {IGNORED, *range(len(entry["classes"]))}
+def _is_well_formed(header: dict[str, Any], entries: list[Entry]) -> bool:
+    settings = header["settings"]
+    sources = settings["sources"] if header["format"] == MIXED else [settings]
+    names = [header["about"], settings["interval"]]
+    for source in sources:
+        names += [*source["gold_tasks"], source["splits"]["support"], source["splits"]["query"]]
+    if header["format"] == MIXED:
+        if not all(type(source["open_set"]) is bool for source in sources):
+            return False
+        numbers = [entry["source"] for entry in entries]
+        if not all(type(number) is int and 0 <= number < len(sources) for number in numbers):
+            return False
+    return bool(entries) and _are_texts(names) and all(map(_is_episode, entries))
+
+
+def _is_episode(entry: Entry) -> bool:
     names = [entry["task"], entry.get("support_task", ""), *entry["classes"]]
+    has_sides = _is_side(entry, "support") and _is_side(entry, "query")
+    return bool(entry["classes"]) and _are_texts(names) and has_sides
+
+
+def _is_side(entry: Entry, side: str) -> bool:
+    samples, labels = entry[side], entry[f"{side}_labels"]
+    texts = entry.get(f"{side}_texts") or samples
+    known = {IGNORED, *range(len(entry["classes"]))}
     return (
-        len(labels) > 1
-        and _are_texts(names)
-        and all(
-            len(entry[side])
-            == len(entry[f"{side}_labels"])
-            == len(entry.get(f"{side}_texts") or entry[side])
-            and all(map(_NAME.fullmatch, entry[side]))
-            and all(type(label) is int and label in labels for label in entry[f"{side}_labels"])
-            for side in ("support", "query")
-        )
+        len(samples) == len(labels) == len(texts)
+        and all(map(_NAME.fullmatch, samples))
+        and all(type(label) is int and label in known for label in labels)
     )

@@ -2,24 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from episodic import rng
-from episodic.errors import EpisodicError, whole_number
+from episodic.errors import EpisodicError, counted, whole_number
 from episodic.plans.weights import running_total
-from episodic.sources.episode_source import EpisodeSource
+from episodic.rng import Ints, Words
 from episodic.sources.episodes import Episodes
-from episodic.store.format import Store
-from episodic.tensors.episodes import Episode, EpisodeBatch
-from episodic.tensors.stacking import stack_episodes, with_logits
-
-# How far one model's vector may differ between devices, as a share of its length.
-ROUNDING = 1e-3
+from episodic.sources.mixed_episodes import MixedEpisodes, MixMaker, check_alike
 
 
-class Mix(EpisodeSource):
+class Mix(MixedEpisodes):
     """Episode `i` is episode `i` of one of `sources`, chosen by weight.
 
     Args:
@@ -38,9 +33,8 @@ class Mix(EpisodeSource):
         count: int | None = None,
     ) -> None:
         self.sources = list(sources)
-        if not self.sources or not all(
-            isinstance(s, Episodes) and s.count is None for s in self.sources
-        ):
+        are_endless = all(isinstance(s, Episodes) and s.count is None for s in self.sources)
+        if not self.sources or not are_endless:
             raise EpisodicError(
                 "Mix needs a list of Episodes without a count. Give the count to Mix."
             )
@@ -51,61 +45,31 @@ class Mix(EpisodeSource):
             or not 0 < shares.sum() < math.inf
         ):
             raise EpisodicError(f"Give each source one weight, 0 or more, not {weights!r}.")
-        views = [source.corpus.view for source in self.sources]
-        stores = [view.store for view in views]
-        kinds = (
-            (
-                [column for column in s.columns if column.served_as],
-                s.index["notes"].get("vocabulary"),
-                s.kind == "audio" and (s.encoder, len(view.serving.adjustments)),
-            )
-            for s, view in zip(stores, views, strict=True)
-        )
-        if len({rng.digest(kind) for kind in kinds}) > 1:
-            raise EpisodicError(
-                "The corpora have different tokenizers, encoders, sizes or rates. Load them alike."
-            )
-        if "embeddings" in stores[0].arrays and not _are_embedded_alike(stores):
-            raise EpisodicError(
-                "The corpora have embeddings of different models or settings, which cannot be "
-                "compared. Embed each of them with the same model, pooling and prompt."
-            )
+        check_alike([source.corpus.view for source in self.sources])
         self.count = None if count is None else whole_number("count", count)
         purposes = {source.is_training for source in self.sources}
         self.is_training = purposes.pop() if len(purposes) == 1 else None
         self._stream = rng.key("mix", whole_number("seed", seed, least=None))
         self._ends = running_total(shares, shares.max())[1:]
-        self._has_teacher = any(store.has_teacher for store in stores)
+        self._prepare()
 
     @cached_property
     def fingerprint(self) -> str:
         parts = [source.fingerprint for source in self.sources]
         return rng.digest("mix", parts, self._stream, self._ends, self.count)
 
+    def __repr__(self) -> str:
+        count = "endless" if self.count is None else f"{self.count:,}"
+        return f"<Mix of {counted(len(self.sources), 'source')}: {count}>"
+
     def source_of(self, index: int) -> Episodes:
         """Return the source of an episode, in whose corpus its sample ids count."""
-        point = rng.below(rng.words(self._stream, np.array([index])), self._ends[-1:])
-        return self.sources[int(self._ends.searchsorted(point[0], "right"))]
+        return self.sources[self.maker.source_numbers(np.array([index]))[0]]
 
-    def _episode(self, index: int) -> Episode:
-        episode = self.source_of(index)[index]
-        return with_logits(episode) if self._has_teacher else episode
-
-    def _batch(self, indices: range, global_size: int) -> EpisodeBatch:
-        episodes = [self._episode(index) for index in indices or [0]]
-        return stack_episodes(episodes, len(indices), global_size)
+    def _make(self) -> MixMaker:
+        makers = [source.maker for source in self.sources]
+        return MixMaker(makers, partial(_drawn_sources, self._stream, self._ends))
 
 
-def _are_embedded_alike(stores: list[Store]) -> bool:
-    """Compare what `embed` recorded: its settings, and the model's vector for a fixed input."""
-    settings = [store.index["settings"] for store in stores]
-    records = [own["embeddings"] for own in settings if "embeddings" in own]
-    # Earlier stores have no record, but the digest of their encoder covers the model.
-    if len(records) < len(stores) and len({own["encoder"] for own in settings}) > 1:
-        return False
-    return all(
-        record["settings"] == records[0]["settings"]
-        and math.dist(record["probe"], records[0]["probe"])
-        <= ROUNDING * math.hypot(*record["probe"])
-        for record in records
-    )
+def _drawn_sources(stream: Words, ends: Ints, indices: Ints) -> Ints:
+    return ends.searchsorted(rng.below(rng.words(stream, indices), ends[-1:]), "right")

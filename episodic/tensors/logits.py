@@ -87,3 +87,16 @@ class TeacherLogits:
             starts = np.arange(0, len(values), self._longest)
         places += starts[:, None]
         return values.take(places, mode="clip")
+
+
+class LabelLogits:
+    """Labels as logits, for a corpus without a teacher in a `Mix` with one that has a teacher."""
+
+    def why_not(self, tasks: Ints) -> None:
+        return None
+
+    def of(self, draw: Draw, tasks: Ints, columns: Ints) -> Array:
+        ways = columns.shape[1]
+        # Row `ways` is for open-set queries, which belong to none of the classes.
+        by_label = (1 - np.eye(ways + 1, ways, dtype=np.float32)) * FLOOR
+        return by_label.take(np.where(draw.labels < 0, ways, draw.labels), 0)

@@ -5,9 +5,10 @@ of the samples after it, which a bit mask then turns into padding. Masks are win
 run of ones and a run of zeros, so each column costs a few calls however many rows there are.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -47,24 +48,27 @@ class _Bits(NamedTuple):
 _Windows = tuple[list[tuple[_Bits, Array, Array | None]], Array]
 
 
-class Padder:
-    """Turns places in the flat arrays of one axis into padded tensors."""
+class Padder(ABC):
+    """Turns windows of the flat arrays of one axis into padded tensors.
+
+    Args:
+        axis: The axis.
+        columns: Its served columns.
+        longest: The width of the widest window that can be read.
+        blank: The columns that hold nothing but their fill, and so need not be read.
+    """
 
     def __init__(
-        self, store: Columnar, axis: Axis, columns: Sequence[Column], multiple: int
+        self, axis: Axis, columns: Sequence[Column], longest: int, blank: set[str]
     ) -> None:
-        self._store, self.axis, self._multiple = store, axis, multiple
-        self._offsets = store.offsets(axis.name)
-        self._ends = self._offsets[1:]
-        self._longest = store.longest[axis.name]
-        constant = store.constant
-        self._varied = [_Bits.of(column) for column in columns if column.name not in constant]
-        self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in constant]
-        self._large = [*filter(None, (Prefetcher.of(store.arrays[c.name]) for c in self._varied))]
+        self.axis, self.columns, self.longest, self.blank = axis, columns, longest, blank
+        self._varied = [_Bits.of(column) for column in columns if column.name not in blank]
+        self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in blank]
+        self._prefetchers: list[Prefetcher] = []
         self._fills = {column.name: column.fill for column in columns}
         if axis.mask:
             self._fills[axis.mask] = 0
-        ramp = np.arange(2 * self._longest) < self._longest
+        ramp = np.arange(2 * longest) < longest
         self._ramp = (~ramp if axis.pad_left else ramp).astype(np.int64)
         self._keep: dict[str, Array] = {}
         self._by_width: dict[int, _Windows] = {}
@@ -73,30 +77,22 @@ class Padder:
     def names(self) -> list[str]:
         return list(self._fills)
 
-    def all_lengths(self) -> Ints:
-        return np.diff(self._offsets)
+    @abstractmethod
+    def value_windows(self, name: str, width: int) -> Any:
+        """Return the windows of a column, to be indexed by `values_at`."""
 
-    def locate(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
+    def windows_at(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
         """Return the window of each row's values, the window of its mask, and its length."""
-        starts, ends = self._offsets.take(rows), self._ends.take(rows)
         lengths = ends - starts
         if self.axis.pad_left:
-            return ends - self._longest, lengths, lengths
-        return starts, self._longest - lengths, lengths
+            return ends - self.longest, lengths, lengths
+        return starts, self.longest - lengths, lengths
 
-    def widths(self, lengths: Ints, offsets: Ints, has_empty: bool) -> list[int]:
-        """Return the width that each segment of rows is padded to."""
-        if has_empty:
-            longest = np.maximum.reduceat(np.append(lengths, 0), offsets[:-1]) * (
-                np.diff(offsets) > 0
-            )
-            # Even with no rows, a model needs a width to work with.
-            longest = np.maximum(longest, np.diff(offsets) == 0)
-        else:
-            longest = np.maximum.reduceat(lengths, offsets[:-1])
-        if self._multiple > 1:
-            longest += -longest % self._multiple
-        return longest.tolist()
+    def prefetch(self, values_at: Ints, width: int) -> None:
+        """Ask the disk for these windows of any column that may not fit in memory."""
+        for prefetcher in self._prefetchers:
+            shift = self.longest - width if self.axis.pad_left else 0
+            prefetcher.ask_for(values_at + shift, width)
 
     def pad(
         self,
@@ -106,12 +102,12 @@ class Padder:
         width: int,
         into: dict[str, Tensor],
     ) -> None:
-        """Add `[*lead, width, ...]` tensors to `into`, for rows that `locate` found."""
-        if width > self._longest:
+        """Add `[*lead, width, ...]` tensors to `into`, for rows that `windows_at` found."""
+        if width > self.longest:
             return self._pad_beyond_longest(values_at, masks_at, lead, width, into)
         columns, masks = self._by_width.get(width) or self._windows(width)
-        for large in self._large:
-            large.ask_for(values_at + (self._longest - width) * self.axis.pad_left, width)
+        if self._prefetchers:
+            self.prefetch(values_at, width)
         shape = (*lead, width)
         for (name, bits, fill_bits, stored, served, trailing), values, keep in columns:
             padded = np.ndarray(shape + trailing, bits, values[values_at])
@@ -136,9 +132,7 @@ class Padder:
 
     def _fill_row_by_row(self, rows: Array, masks_at: Ints, fill_bits: Array | None) -> None:
         for row, at in zip(rows, masks_at.tolist(), strict=True):
-            padding = (
-                slice(len(row) - at) if self.axis.pad_left else slice(self._longest - at, None)
-            )
+            padding = slice(len(row) - at) if self.axis.pad_left else slice(self.longest - at, None)
             row[padding] = 0 if fill_bits is None else fill_bits
 
     def _pad_beyond_longest(
@@ -149,12 +143,12 @@ class Padder:
         width: int,
         into: dict[str, Tensor],
     ) -> None:
-        # The store's filler lasts only for windows as wide as its longest sample.
-        self.pad(values_at, masks_at, lead, self._longest, into)
+        # A wider window would reach past the end of the flat array.
+        self.pad(values_at, masks_at, lead, self.longest, into)
         for name, fill in self._fills.items():
             narrow = into[name].numpy()
             wide = np.full((*lead, width, *narrow.shape[len(lead) + 1 :]), fill, narrow.dtype)
-            wide[(slice(None),) * len(lead) + (self.axis.cut(self._longest),)] = narrow
+            wide[(slice(None),) * len(lead) + (self.axis.cut(self.longest),)] = narrow
             into[name] = torch.from_numpy(wide)
 
     def _bit_ramp(self, column: _Bits) -> Array:
@@ -166,7 +160,7 @@ class Padder:
     def _windows(self, width: int) -> _Windows:
         columns = []
         for column in self._varied:
-            values = self._sliding(self._store.arrays[column.name], width)
+            values = self.value_windows(column.name, width)
             is_wide = values.itemsize > WIDE_ROW_BYTES
             keep = None if is_wide else self._sliding(self._bit_ramp(column), width)
             columns.append((column, values, keep))
@@ -176,7 +170,43 @@ class Padder:
 
     def _sliding(self, flat: Array, width: int) -> Array:
         # Left-padded rows are found by where they end, which moves with the width.
-        return windows(flat[self._longest - width :] if self.axis.pad_left else flat, width)
+        return windows(flat[self.longest - width :] if self.axis.pad_left else flat, width)
+
+
+class StorePadder(Padder):
+    """Pads one axis of a store, to widths that are rounded up to a `multiple`."""
+
+    def __init__(
+        self, store: Columnar, axis: Axis, columns: Sequence[Column], multiple: int
+    ) -> None:
+        blank = {column.name for column in columns if store.is_blank(column.name)}
+        super().__init__(axis, columns, store.max_length(axis.name), blank)
+        self._store, self._multiple = store, multiple
+        self._offsets = store.offsets(axis.name)
+        self._ends = self._offsets[1:]
+        prefetchers = (Prefetcher.of(store.values(column.name)) for column in self._varied)
+        self._prefetchers = [prefetcher for prefetcher in prefetchers if prefetcher]
+
+    def value_windows(self, name: str, width: int) -> Array:
+        return self._sliding(self._store.values(name), width)
+
+    def all_lengths(self) -> Ints:
+        return np.diff(self._offsets)
+
+    def locate(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return `windows_at` for these samples."""
+        return self.windows_at(self._offsets.take(rows), self._ends.take(rows))
+
+    def widths(self, lengths: Ints, offsets: Ints, has_empty: bool) -> list[int]:
+        """Return the width that each segment of rows is padded to."""
+        if has_empty:
+            longest = np.maximum.reduceat(np.append(lengths, 0), offsets[:-1])
+            longest[np.diff(offsets) == 0] = 1  # Even with no rows, a model needs a width.
+        else:
+            longest = np.maximum.reduceat(lengths, offsets[:-1])
+        if self._multiple > 1:
+            longest += -longest % self._multiple
+        return longest.tolist()
 
 
 def windows(flat: Array, width: int) -> Array:

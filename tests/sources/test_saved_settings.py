@@ -16,7 +16,7 @@ import pytest
 import episodic
 from episodic import Batches, Episodes, EpisodicError, Loader, Mix, audio, protocols
 from episodic.sequences import Arrays, Truncate, Windows
-from episodic.sources.frozen import Frozen
+from episodic.sources.frozen import Frozen, FrozenMix
 from episodic.sources.transformed import Transformed, TransformedBatches
 from tests.helpers import listed, load, rows
 from tests.sound_files import clip, write_manifest, write_sound
@@ -52,6 +52,8 @@ def makers(tmp_path_factory):
     of_train = {"corpus": corpus, "split": "train"}
     for seed in (0, 1):
         episodic.freeze(Episodes(**of_train, **SHAPE, seed=seed, count=9), folder / str(seed))
+        mix = Mix([Episodes(**of_train, **SHAPE, seed=n) for n in (seed, 2)], count=9)
+        episodic.freeze(mix, folder / f"mix{seed}")
     for number in range(4):
         write_sound(folder / f"clips/x/{number}.wav", clip(20 + number, number))
     sound = episodic.load(folder / "clips")
@@ -79,6 +81,11 @@ def makers(tmp_path_factory):
             episodic.open_frozen,
             [{"path": folder / "0", "corpus": corpus}],
             [folder / "1", texts(8)],
+        ),
+        FrozenMix: (
+            episodic.open_frozen,
+            [{"path": folder / "mix0", "corpus": [corpus] * 2}],
+            [folder / "mix1", texts(8)],
         ),
         Mix: (Mix, [{"sources": [episodes[0]] * 2}], [episodes]),
         Batches: (
@@ -139,7 +146,18 @@ def test_every_source_is_tried(makers):
 
 
 @pytest.mark.parametrize(
-    "kind", [Episodes, Frozen, Mix, Batches, audio.Pieces, Windows, Transformed, TransformedBatches]
+    "kind",
+    [
+        Episodes,
+        Frozen,
+        FrozenMix,
+        Mix,
+        Batches,
+        audio.Pieces,
+        Windows,
+        Transformed,
+        TransformedBatches,
+    ],
 )
 def test_a_state_is_refused_or_continues_the_very_same_stream(makers, kind):
     make, calls, objects = makers[kind]
