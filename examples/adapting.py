@@ -41,9 +41,9 @@ def adapted_logits(
     for _ in range(args.inner_steps):
         # First order: the inner gradients are constants to the outer loop.
         with torch.set_grad_enabled(args.second_order and torch.is_grad_enabled()):
-            slopes, head_slopes = torch.func.grad(support_loss, argnums=(0, 1))(weights, head)
-        weights = {name: weights[name] - args.inner_lr * slopes[name] for name in weights}
-        head = tuple(w - args.head_lr * slope for w, slope in zip(head, head_slopes, strict=True))
+            gradients, head_gradients = torch.func.grad(support_loss, argnums=(0, 1))(weights, head)
+        weights = {name: weights[name] - args.inner_lr * gradients[name] for name in weights}
+        head = tuple(w - args.head_lr * g for w, g in zip(head, head_gradients, strict=True))
     return logits(weights, head, episode.query)
 
 

@@ -40,19 +40,18 @@ def learn(scenario: continual.Scenario, per_class: int) -> continual.AccuracyMat
     torch.manual_seed(0)
     model, matrix = Classifier(len(scenario.classes)), continual.AccuracyMatrix(scenario)
     optimiser = torch.optim.Adam(model.parameters(), 3e-3, fused=True)
-    memory, dice = [], np.random.default_rng(0)
+    memory, random = [], np.random.default_rng(0)
     for stage in scenario:
         batches = episodic.Batches(stage.train, batch_size=64, shuffle=True)
         for _ in range(args.epochs):
             for batch in batches:
-                both = [batch, everything.gather(dice.choice(memory, 64))] if memory else [batch]
+                both = [batch, everything.gather(random.choice(memory, 64))] if memory else [batch]
                 optimiser.zero_grad()
                 sum(F.cross_entropy(model(part), part.labels) for part in both).backward()
                 optimiser.step()
         for name in stage.classes:
-            memory += dice.permutation(stage.train.select(label=name).sample_ids())[
-                :per_class
-            ].tolist()
+            sample_ids = stage.train.select(label=name).sample_ids()
+            memory += random.permutation(sample_ids)[:per_class].tolist()
         matrix.evaluate(model)
     return matrix
 

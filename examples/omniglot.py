@@ -20,7 +20,7 @@ corpus = catalog.get("omniglot", args.root)
 turned = images.with_rotations(corpus.select(split="train"))
 train = episodic.Episodes(turned, ways=20, shots=1, queries=3)
 test = episodic.Episodes(corpus, "test", ways=5, shots=1, queries=15, count=args.score_episodes)
-# Ink is 0 and paper 1. Turned around, padding with zeros adds paper.
+# Ink is 0 and paper 1. Once that is inverted, padding with zeros adds paper.
 transform = [
     lambda batch, key: batch.with_inputs(pixel_values=1 - batch.pixel_values),
     images.RandomCrop(padding=2),

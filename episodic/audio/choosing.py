@@ -22,9 +22,9 @@ def tags(corpus: Corpus, sample_ids: Any) -> list[str]:
 
 
 def within(corpus: Corpus, *, frames: int = 0, labels: int = 0) -> Corpus:
-    """Return the clips with fewer than so many `frames` and `labels`, and every test clip.
+    """Return the clips that are shorter than `frames` and `labels`, and every test clip.
 
-    A limit of 0 is none. For a waveform, a frame is a sample.
+    0 means no limit. For a waveform, a frame is a sample.
     """
     view = checked_corpus(corpus, "within").view
     store, rows = view.store, view.rows()
@@ -33,13 +33,14 @@ def within(corpus: Corpus, *, frames: int = 0, labels: int = 0) -> Corpus:
         if whole_number(axis, limit):
             if not store.has_axis(axis):
                 raise EpisodicError(
-                    f"This corpus stores no {axis} at each clip's own length to limit."
+                    f"This corpus has no {axis} that vary in length, so {axis}= cannot limit them."
                 )
             fits &= store.lengths(axis, rows) < limit
-    fits |= np.array([split_in(name) == "test" for name in view.splits])[view.split_of_row[rows]]
-    if lost := set(view.splits) - {
-        view.splits[s] for s in np.unique(view.split_of_row[rows[fits]])
-    }:
+    split_of_row = view.split_of_row[rows]
+    is_test = np.array([split_in(name) == "test" for name in view.splits])
+    fits |= is_test[split_of_row]
+    remaining = {view.splits[number] for number in np.unique(split_of_row[fits])}
+    if lost := set(view.splits) - remaining:
         raise EpisodicError(f"No clip of {min(lost)!r} is that short. Raise the limits.")
     return corpus.take(rows[fits])
 
@@ -49,21 +50,19 @@ class EpochFilter:
 
     Args:
         corpus: Clips with transcripts.
-        rules: From a first and a last epoch, both included and counted from 1, to a mapping with
-            either or both of `subsets` (prefixes of the tags) and `max_mean_len`. That keeps as
-            many clips, shortest first, as have a mean length in characters within it.
+        rules: Maps `(first, last)` epochs, counted from 1 and both included, to a dict. In it,
+            `subsets` lists the prefixes of the tags to keep. `max_mean_len` keeps the shortest
+            transcripts, as many as have at most that mean length in characters.
     """
 
     def __init__(self, corpus: Corpus, rules: Mapping[tuple[int, int], Mapping[str, Any]]) -> None:
         self._corpus = checked_corpus(corpus, "EpochFilter")
         self._rules = {epochs: dict(rule) for epochs, rule in rules.items()}
         for epochs, rule in self._rules.items():
-            if np.shape(epochs) != (2,) or not 1 <= whole_number(
-                "first", epochs[0]
-            ) <= whole_number("last", epochs[1]):
+            if not _is_range_of_epochs(epochs):
                 raise EpisodicError(f"Give epochs as (first, last), from 1, not {epochs!r}.")
-            if strange := rule.keys() - {"subsets", "max_mean_len"}:
-                raise EpisodicError(unknown("rule", min(strange), ["subsets", "max_mean_len"]))
+            if unknown_keys := rule.keys() - {"subsets", "max_mean_len"}:
+                raise EpisodicError(unknown("rule", min(unknown_keys), ["subsets", "max_mean_len"]))
             if "max_mean_len" in rule and not corpus.view.store.has_texts:
                 raise EpisodicError("max_mean_len needs transcripts, and the corpus has none.")
 
@@ -87,3 +86,9 @@ class EpochFilter:
 
     def _tagged(self, sample_ids: Ints, prefixes: Sequence[str]) -> Array:
         return np.array([tag.startswith(tuple(prefixes)) for tag in tags(self._corpus, sample_ids)])
+
+
+def _is_range_of_epochs(epochs: Any) -> bool:
+    if np.shape(epochs) != (2,):
+        return False
+    return 1 <= whole_number("first", epochs[0]) <= whole_number("last", epochs[1])

@@ -1,4 +1,4 @@
-"""Hide some steps of a sequence. This is the task itself, so evaluation has it too."""
+"""Hide some steps of a sequence. Unlike augmentation, this also runs in evaluation."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,29 +11,29 @@ from episodic import rng
 from episodic.columns import IGNORED, LABELS, MASK, Array
 from episodic.errors import EpisodicError, share, whole_number
 from episodic.rng import Ints, Words
-from episodic.sequences.time_axis import input_name, stretch
+from episodic.sequences.time_axis import input_name, padded_slice
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
 ZEROED, SUBSTITUTED = 0.8, 0.1
 
 
-def _own_streams(batch: Samples, *names: object) -> Words:
+def _sample_streams(batch: Samples, *names: object) -> Words:
     """Return a stream for each row that is the same whenever its sample is served."""
     ids, provenance = batch.sample_ids.cpu().numpy(), batch.metadata.provenance
     return rng.words(rng.key(*names), provenance.identities(ids) if provenance.stores else ids)
 
 
-def _first_few(streams: Words, places: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """Choose `counts` distinct ones of each row's `places`. Return their rows and themselves."""
+def _choose_distinct(streams: Words, places: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Choose `counts[row]` distinct numbers below `places[row]`. Return the rows and numbers."""
     steps = np.arange(places.max(initial=1))
     random = rng.words(streams[:, None], steps)
     random[steps >= places[:, None]] = np.iinfo(np.uint64).max
     rows, ranks = np.nonzero(np.arange(counts.max(initial=0)) < counts[:, None])
-    # With its place in its low bits, a word says where it came from, and sorting values is quicker.
-    low = np.uint64(2 ** len(steps).bit_length() - 1)
-    ordered = np.sort(random & ~low | steps.view(np.uint64))
-    return rows, (ordered[rows, ranks] & low).view(np.int64)
+    # Each word carries its place in its low_bits bits, since sort is faster than argsort.
+    low_bits = np.uint64(2 ** len(steps).bit_length() - 1)
+    ordered = np.sort((random & ~low_bits) | steps.view(np.uint64))
+    return rows, (ordered[rows, ranks] & low_bits).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -72,17 +72,18 @@ class MaskedFrames(BuiltInTransform):
         lengths = self.widths(batch.lengths.cpu().numpy())
         width, device = int(self.widths(np.array(frames.shape[1]))), frames.device
         flags = np.arange(width) < lengths[:, None]
-        is_real, padding = (torch.from_numpy(a).to(device) for a in (flags, np.flatnonzero(~flags)))
+        is_real = torch.from_numpy(flags).to(device)
+        padding = torch.from_numpy(np.flatnonzero(~flags)).to(device)
 
         def stacked(values: Tensor, fill: float) -> Tensor:
-            steps = stretch(values, 1, 0, width * self.stack, fill)
+            steps = padded_slice(values, 1, 0, width * self.stack, fill)
             steps = steps.view(len(steps) * width, self.stack * values.shape[2])
             return steps.index_fill_(0, padding, fill).view(*is_real.shape, steps.shape[1])
 
         inputs, labels, per_step = stacked(frames, 0), batch.labels, batch.metadata.per_step
         extras = dict(batch.extras)
         if self.positions:
-            table = _positions(self.positions, 1 << width.bit_length())[:width]
+            table = _sinusoidal_positions(self.positions, 1 << width.bit_length())[:width]
             extras["positions"] = torch.tensor(table, device=device).expand(len(batch), -1, -1)
         if LABELS in per_step and labels.dim() == 3:
             labels = stacked(labels, IGNORED)
@@ -91,7 +92,7 @@ class MaskedFrames(BuiltInTransform):
         elif LABELS in per_step:  # A step has the label of its first frame.
             labels = labels[:, : width * self.stack : self.stack].masked_fill(~is_real, IGNORED)
         if self.share:
-            streams = key.streams("mask") if key.augment else _own_streams(batch, "mask")
+            streams = key.streams("mask") if key.augment else _sample_streams(batch, "mask")
             extras["loss_mask"] = self._hide(inputs, lengths, streams) & batch.valid.unsqueeze(1)
         return replace(
             batch,
@@ -107,7 +108,7 @@ class MaskedFrames(BuiltInTransform):
         """Change the chosen spans of `steps` in place, and return where they are."""
         places = np.maximum(lengths - self.span, 0) + 1
         counts = np.clip((self.share * lengths / self.span + 1e-9).astype(np.int64), 1, places)
-        rows, starts = _first_few(streams, places, counts)
+        rows, starts = _choose_distinct(streams, places, counts)
         sources = rng.below(
             rng.words(rng.words(streams, rng.key("from"))[rows], starts), places[rows]
         )
@@ -117,7 +118,7 @@ class MaskedFrames(BuiltInTransform):
         inside = starts[:, None] + within < lengths[rows, None]
         first = (rows * steps.shape[1])[:, None] + within
         chosen, taken = ((first + at[:, None])[inside] for at in (starts, sources))
-        # Where spans overlap, the first one stands, so that the order of writing cannot matter.
+        # Where spans overlap, the first one wins, so that the order of writing cannot matter.
         chosen, kept = np.unique(chosen, return_index=True)
         taken, chance = taken[kept], chance.repeat(inside.sum(1))[kept]
         swapped = (chance >= ZEROED) & (chance < ZEROED + SUBSTITUTED)
@@ -134,7 +135,7 @@ class MaskedFrames(BuiltInTransform):
 
 
 @lru_cache(maxsize=8)
-def _positions(width: int, steps: int) -> Array:
+def _sinusoidal_positions(width: int, steps: int) -> Array:
     angles = np.arange(steps)[:, None] / 10_000 ** (np.arange(width) // 2 * 2 / width)
     return np.where(np.arange(width) % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
@@ -151,12 +152,15 @@ class DropSteps(BuiltInTransform):
         share("percent / 100", self.percent / 100)
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        values, lengths = batch.inputs[name := input_name(batch)], batch.lengths.cpu().numpy()
+        name = input_name(batch)
+        values, lengths = batch.inputs[name], batch.lengths.cpu().numpy()
         if not values.is_floating_point():
             raise EpisodicError("DropSteps needs real-valued steps, not tokens or levels.")
         counts = (lengths * self.percent / 100 + 1e-9).astype(np.int64)
         observed = np.arange(values.shape[1]) < lengths[:, None]
-        observed[_first_few(_own_streams(batch, "drop", self.seed), lengths, counts)] = False
+        observed[_choose_distinct(_sample_streams(batch, "drop", self.seed), lengths, counts)] = (
+            False
+        )
         flags = torch.from_numpy(observed).to(values).unsqueeze(2)
-        channels = values if values.dim() > 2 else values.unsqueeze(2)
+        channels = torch.atleast_3d(values)
         return batch.with_inputs(**{name: torch.cat([channels * flags, flags], 2)})

@@ -1,20 +1,24 @@
 """Standardise each channel by the statistics of the training split."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from episodic.columns import MASK
+from episodic.columns import MASK, Ragged
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.errors import EpisodicError
+from episodic.rng import Ints
 from episodic.schema.names import UNSPLIT
+from episodic.store.format import Store
 
 EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
 class _Standardized:
+    """Standardises one served input. Saved loader states hold a digest of its `repr`."""
+
     name: str
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
@@ -40,19 +44,24 @@ def normalize(corpus: Corpus, split: str | None = None) -> Corpus:
     ]
     if not names or view.serving.adjustments:
         raise EpisodicError(
-            "normalize needs waveforms or features of each clip's own length, not normalised yet."
+            "normalize needs waveforms or features that vary in length and are not normalised yet."
         )
+    mean, deviation = _statistics(store, names[0], rows)
+    return Corpus(view.served(adjustments=(_Standardized(names[0], mean, deviation),)))
+
+
+def _statistics(store: Store, column: str, rows: Ints) -> list[tuple[float, ...]]:
+    """Return the mean and the standard deviation of each channel."""
     centre: Any = None
     count, sums, squares = 0, 0.0, 0.0
     for piece in store.in_pieces(rows):
-        column: Any = store.part(piece).columns[names[0]]
-        # About a first guess at the mean, so that the squares lose no precision.
-        centre = column.values.mean(0, np.float64) if centre is None else centre
-        offsets = column.values - centre
+        frames = cast(Ragged, store.read(column, piece)).values
+        if centre is None:  # Sums about a first guess at the mean lose less precision.
+            centre = frames.mean(0, np.float64)
+        offsets = frames - centre
         count += len(offsets)
         sums, squares = sums + offsets.sum(0), squares + np.square(offsets).sum(0)
     shift = sums / count
     statistics = centre + shift, np.sqrt(np.maximum(squares / count - shift**2, 0))
     # As float32, in which they are used, so that rounding in the sums cannot change a fingerprint.
-    mean, deviation = (tuple(np.ravel(own).astype(np.float32).tolist()) for own in statistics)
-    return Corpus(view.served(adjustments=(_Standardized(names[0], mean, deviation),)))
+    return [tuple(np.ravel(values).astype(np.float32).tolist()) for values in statistics]

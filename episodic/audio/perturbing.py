@@ -1,6 +1,7 @@
 """Perturb training clips anew in each epoch, before any features are taken from them."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,15 @@ from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
 VOCODER_SECONDS = 0.032
+
+
+class _Changes(NamedTuple):
+    """What is done to one clip. The defaults leave it as it is."""
+
+    gain: float = 1.0
+    length: float = 1.0
+    tempo: float = 1.0
+    semitones: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,57 +62,56 @@ class Perturb(BuiltInTransform):
         rate = store and store.notes.get("sample_rate")
         if not rate or waves is None or waves.dim() != 2 or batch.metadata.per_step:
             raise EpisodicError(
-                "Perturb needs the plain waveforms, of one corpus rather than a Mix."
+                "Perturb needs plain waveforms from one corpus, not features or a Mix."
             )
         if self.features and self.features.sample_rate not in (None, rate):
             raise EpisodicError(
-                f"The clips are at {rate}. Give the sample rate to Waveform instead."
+                f"The clips are at {rate} Hz. Give the sample rate to Waveform instead."
             )
-        plans = self._plans(key) if key.augment else [(1.0, 1.0, 1.0, 0.0)] * len(batch)
-        # With no rows, a silent one shows what the batch is like.
-        rows = [w[:n] for w, n in zip(waves.cpu().numpy(), batch.lengths.tolist(), strict=True)]
-        made = [
-            torch.from_numpy(self._clip(wave, rate, *plan))
-            for wave, plan in zip(
-                rows or [np.zeros(1, np.float32)], plans or [(1, 1, 1, 0)], strict=True
-            )
+        changes = self._draw_changes(key) if key.augment else [_Changes()] * len(batch)
+        lengths = batch.lengths.tolist()
+        clips = [wave[:length] for wave, length in zip(waves.cpu().numpy(), lengths, strict=True)]
+        if not clips:  # A silent clip gives an empty batch its shape.
+            clips, changes = [np.zeros(1, np.float32)], [_Changes()]
+        results = [
+            torch.from_numpy(self._perturbed(clip, rate, change))
+            for clip, change in zip(clips, changes, strict=True)
         ]
+        masks = [torch.ones(len(result), dtype=torch.int64) for result in results]
+        values = pad_sequence(results, batch_first=True)[: len(batch)].to(waves.device)
+        mask = pad_sequence(masks, batch_first=True)[: len(batch)].to(waves.device)
         name = "input_features" if self.features else "input_values"
-        mask = pad_sequence([torch.ones(len(own), dtype=torch.int64) for own in made], True)
-        values, mask = (t[: len(batch)].to(waves.device) for t in (pad_sequence(made, True), mask))
         if MASK in batch.extras:
             return replace(batch, inputs={name: values}, extras={**batch.extras, MASK: mask})
         return replace(batch, inputs={name: values, MASK: mask})
 
-    def _plans(self, key: Key) -> list[tuple[float, ...]]:
+    def _draw_changes(self, key: Key) -> list[_Changes]:
         def sometimes(name: str, otherwise: float) -> Array:
             is_on = key.uniform(f"whether {name}") < self.probability
             return np.where(is_on, key.uniform(name, *getattr(self, name)), otherwise)
 
         others = sometimes("length", 1), sometimes("tempo", 1), sometimes("semitones", 0)
-        return list(zip(key.uniform("gain", *self.gain), *others, strict=True))
+        return list(map(_Changes, key.uniform("gain", *self.gain), *others))
 
-    def _clip(
-        self, wave: Array, rate: int, gain: float, length: float, tempo: float, semitones: float
-    ) -> Array:
+    def _perturbed(self, wave: Array, rate: int, changes: _Changes) -> Array:
+        gain, length, tempo, semitones = changes
+
         def perturb(wave: Array) -> Array:
-            wave = _stretched(_resized(wave * gain, len(wave) * length), tempo, rate)
-            shifted = _resized(_stretched(wave, 2 ** (-semitones / 12), rate), len(wave))
+            wave = _time_stretched(_resampled(wave * gain, len(wave) * length), tempo, rate)
+            shifted = _resampled(_time_stretched(wave, 2 ** (-semitones / 12), rate), len(wave))
             return shifted.astype(np.float32)
 
         return self.features.frames(wave, rate, perturb) if self.features else perturb(wave)
 
 
-def _resized(wave: Array, size: float) -> Array:
+def _resampled(wave: Array, size: float) -> Array:
     steps = max(round(size), 1)
-    return (
-        wave
-        if steps == len(wave)
-        else ndimage.zoom(wave, steps / len(wave), order=3, mode="nearest")
-    )
+    if steps == len(wave):
+        return wave
+    return ndimage.zoom(wave, steps / len(wave), order=3, mode="nearest")
 
 
-def _stretched(wave: Array, tempo: float, rate: int) -> Array:
+def _time_stretched(wave: Array, tempo: float, rate: int) -> Array:
     """Return `wave` played `tempo` times as fast at the same pitch, by a phase vocoder."""
     size = 4 * round(VOCODER_SECONDS * rate / 4)
     if tempo == 1 or len(wave) < size:
@@ -111,8 +120,8 @@ def _stretched(wave: Array, tempo: float, rate: int) -> Array:
     spectra = signal.stft(np.pad(wave, (0, size)), **options)[2]
     times = np.arange(0, spectra.shape[1] - 1, tempo)
     before, after = (spectra[:, times.astype(np.int64) + later] for later in (0, 1))
-    sizes = abs(before) + times % 1 * (abs(after) - abs(before))
-    # Frames stay one step apart, so each turns by as much as its source does in one step.
-    turns = np.angle(after) - np.angle(before)
-    phases = np.angle(spectra[:, :1]) + turns.cumsum(1) - turns
-    return signal.istft(sizes * np.exp(1j * phases), **options)[1][: round(len(wave) / tempo)]
+    magnitudes = abs(before) + times % 1 * (abs(after) - abs(before))
+    # Frames stay one step apart, so each phase advances as its source's does in one step.
+    advances = np.angle(after) - np.angle(before)
+    phases = np.angle(spectra[:, :1]) + advances.cumsum(1) - advances
+    return signal.istft(magnitudes * np.exp(1j * phases), **options)[1][: round(len(wave) / tempo)]

@@ -6,9 +6,9 @@ from episodic.errors import EpisodicError, one_of
 
 SETS = (61, 48, 39)
 
-_ALIKE = "aa ae ah aw ay b ch d dh dx eh er ey f g hh ih iy jh k l m n "
-_ALIKE += "ng ow oy p r s sh t th uh uw v w y z"
-# Each of the others, with what it is among the 48 and among the 39. The glottal stop is deleted.
+_IN_ALL_SETS = "aa ae ah aw ay b ch d dh dx eh er ey f g hh ih iy jh k l m n "
+_IN_ALL_SETS += "ng ow oy p r s sh t th uh uw v w y z"
+# What each other phone becomes in the sets of 48 and 39. The glottal stop is deleted.
 _FOLDED = {
     "ao": ("ao", "aa"),
     **dict.fromkeys(("ax", "ax-h"), ("ax", "ah")),
@@ -28,7 +28,9 @@ _FOLDED = {
     "zh": ("zh", "sh"),
     "q": ("", ""),
 }
-_TABLE = [(phone,) * 3 for phone in _ALIKE.split()] + [(p, *rest) for p, rest in _FOLDED.items()]
+_TABLE = [(phone,) * 3 for phone in _IN_ALL_SETS.split()] + [
+    (p, *rest) for p, rest in _FOLDED.items()
+]
 
 
 class Phones(Units):
@@ -45,9 +47,9 @@ class Phones(Units):
 
 
 def phone_map(source: int, target: int) -> list[int]:
-    """Return for each number of one set that of a smaller one, or -100 where it is deleted."""
+    """Return each phone's number in the smaller `target` set, or -100 if it is deleted there."""
     old, new = Phones(source).names, Phones(target).names
     if source < target:
-        raise EpisodicError(f"The {source} phones cannot be told apart into {target}.")
+        raise EpisodicError(f"The {source} phones cannot be mapped to the larger set of {target}.")
     folded = {row[SETS.index(source)]: row[SETS.index(target)] for row in _TABLE}
     return [new.index(folded[phone]) if folded[phone] else IGNORED for phone in old]

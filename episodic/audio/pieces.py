@@ -14,7 +14,7 @@ from episodic.encoders.sound import FRAMES
 from episodic.errors import EpisodicError, SamplingError, whole_number
 from episodic.plans.draws import Draw, Slots
 from episodic.rng import Ints
-from episodic.sequences.time_axis import stretch
+from episodic.sequences.time_axis import padded_slice
 from episodic.sources.items import CorpusItems, Items, Prepared
 from episodic.store.in_memory import CutColumns
 from episodic.tensors.gather import Block
@@ -42,10 +42,8 @@ class Pieces(Items):
         store, self.split = view.store, view.split_named(split)
         if not store.has_axis(FRAMES.name):
             raise EpisodicError("Pieces needs a corpus of sound or features that differ in length.")
-        self._whole, self._length = (
-            CorpusItems(corpus, self.split),
-            whole_number("length", length, least=1),
-        )
+        self._whole = CorpusItems(corpus, self.split)
+        self._length = whole_number("length", length, least=1)
         self._remainder, clips = remainder, self._whole.ids
         bounds = store.offsets(FRAMES.name)
         pieces = Slots.of(-(-np.diff(bounds) // length))
@@ -88,7 +86,7 @@ def _pieces(corpus: Corpus, split: str, length: int, remainder: bool) -> Pieces:
 
 @dataclass(frozen=True)
 class NextLevel(BuiltInTransform):
-    """Make levels the targets, and delay them by a step behind silence as the inputs.
+    """Make the levels the targets. The inputs are the same levels, delayed by one step.
 
     Batches are padded to the next power of two, but no further than a whole piece.
 
@@ -121,23 +119,27 @@ class NextLevel(BuiltInTransform):
         return np.maximum(np.minimum(rounded, (self.length or 2**40) + self.silence), needed)
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        store, own = batch.metadata.provenance.store, [self.quantized.bits, self.quantized.law]
-        if store and (stored := store.notes.get("quantized")) != own:
-            raise EpisodicError(f"NextLevel has the bits and law {own}, and the corpus {stored}.")
+        store, expected = batch.metadata.provenance.store, [self.quantized.bits, self.quantized.law]
+        if store and store.notes.get("quantized") != expected:
+            raise EpisodicError(
+                f"NextLevel has the bits and law {expected}, and the corpus has "
+                f"{store.notes.get('quantized')}. Give it the corpus's own encoder."
+            )
         levels, real, middle = batch.input_ids, batch.attention_mask, self.quantized.levels // 2
         stop = int(self.widths(np.array(levels.shape[1]))) - self.silence
-        mask = stretch(real, 1, -self.silence, stop, 0)
+        mask = padded_slice(real, 1, -self.silence, stop, 0)
         mask[:, : self.silence] = 1
-        delayed = stretch(levels, 1, -self.silence - 1, stop - 1, middle).masked_fill_(
-            mask == 0, middle
-        )
+        delayed = padded_slice(levels, 1, -self.silence - 1, stop - 1, middle)
+        delayed.masked_fill_(mask == 0, middle)
         inputs = {"input_ids": delayed}
         if self.decode:
             inputs = {"input_values": self.quantized.decode(delayed).unsqueeze(2)}
         metadata = batch.metadata._replace(
             ways=2 * middle, per_step=frozenset([LABELS]), zero=0 if self.decode else middle
         )
-        labels = stretch(levels.masked_fill(real == 0, IGNORED), 1, self.context, stop, IGNORED)
+        labels = padded_slice(
+            levels.masked_fill(real == 0, IGNORED), 1, self.context, stop, IGNORED
+        )
         extras = {**batch.extras, "class_labels": batch.labels}
         return replace(
             batch, inputs={**inputs, MASK: mask}, labels=labels, extras=extras, metadata=metadata

@@ -17,22 +17,21 @@ from episodic.errors import DataError, EpisodicError, whole_number
 
 DELTA_WIDTH = 9
 DECIBEL_RANGE = 80
-# So many frames, with their spectra, stay in the processor's cache.
+# This many frames and their spectra fit in the processor's cache.
 FRAMES_AT_ONCE = 256
 
 
 def _slaney_mels(hertz: Array) -> Array:
     """Linear up to 1,000 Hz, which is 15, and logarithmic above."""
-    return np.minimum(hertz, 1000) * 0.015 + 27 * np.log(np.maximum(hertz, 1000) / 1000) / np.log(
-        6.4
-    )
+    logarithmic = 27 * np.log(np.maximum(hertz, 1000) / 1000) / np.log(6.4)
+    return np.minimum(hertz, 1000) * 0.015 + logarithmic
 
 
 def _slaney_hertz(mels: Array) -> Array:
     return np.minimum(mels, 15) / 0.015 * 6.4 ** (np.maximum(mels - 15, 0) / 27)
 
 
-# Not those of transformers, which take seconds to import and are a little off for an odd size.
+# transformers has mel filters too, but takes seconds to import and is off for an odd FFT size.
 @lru_cache(maxsize=16)
 def _mel_filters(rate: int, size: int, mels: int, scale: str) -> Any:
     shares = np.linspace(0, 1, mels + 2)[:, None]
@@ -42,7 +41,8 @@ def _mel_filters(rate: int, size: int, mels: int, scale: str) -> Any:
         corners = 700 * ((1 + rate / 2 / 700) ** shares - 1)
     low, peak, high, bins = corners[:-2], corners[1:-1], corners[2:], fft.rfftfreq(size, 1 / rate)
     filters = np.minimum((bins - low) / (peak - low), (high - bins) / (high - peak)).clip(min=0)
-    filters *= 2 / (high - low) if scale == "slaney" else 1
+    if scale == "slaney":  # Each filter gets the same area.
+        filters *= 2 / (high - low)
     # Sparse, which is quicker, starts no threads, and adds up in one order on every machine.
     return sparse.csr_array(filters.astype(np.float32))
 
@@ -63,7 +63,7 @@ def mel_power(wave: Array, rate: int, size: int, step: int, mels: int, scale: st
     return power
 
 
-def _floored(decibels: Array) -> Array:
+def _clipped_below_peak(decibels: Array) -> Array:
     return np.maximum(decibels, decibels.max() - DECIBEL_RANGE)
 
 
@@ -78,7 +78,7 @@ class Spectral(ClipEncoder):
         deltas: How many orders of derivatives to append.
         peak: Whether to divide by the peak.
         mean: Numbers to subtract, or a text file of them. `normalize` finds them for you.
-        deviation: The same, to divide by.
+        deviation: Numbers to divide by, or a text file of them.
     """
 
     features: int = 40
@@ -145,11 +145,11 @@ class LogMel(Spectral):
 
 @dataclass(frozen=True, kw_only=True)
 class LogLogMel(LogMel):
-    """The size of `LogMel`, in decibels."""
+    """The magnitude of the log-mel spectrum in decibels, clipped at 80 dB below its peak."""
 
     def extract(self, wave: Array, rate: int, size: int, step: int) -> Array:
-        sizes = abs(super().extract(wave, rate, size, step))
-        return _floored(20 * np.log10(np.maximum(sizes, 1e-5)))
+        magnitudes = abs(super().extract(wave, rate, size, step))
+        return _clipped_below_peak(20 * np.log10(np.maximum(magnitudes, 1e-5)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,9 +158,13 @@ class Mfcc(Spectral):
 
     def extract(self, wave: Array, rate: int, size: int, step: int) -> Array:
         if self.features > 128:
-            raise EpisodicError(f"128 mels have no {self.features} coefficients. Ask for fewer.")
+            raise EpisodicError(
+                f"features must be at most 128, the number of mels, not {self.features}."
+            )
         power = np.maximum(mel_power(wave, rate, size, step, 128, "slaney"), 1e-10)
-        coefficients = fft.dct(_floored(10 * np.log10(power)), norm="ortho")[:, : self.features]
+        coefficients = fft.dct(_clipped_below_peak(10 * np.log10(power)), norm="ortho")[
+            :, : self.features
+        ]
         coefficients[:, 0] = np.sqrt(frames_of(wave * wave, size, step).mean(1))
         return coefficients
 
@@ -169,7 +173,7 @@ class Mfcc(Spectral):
 class HtkMfcc(Spectral):
     """The coefficients that S4 uses for Speech Commands, of the logarithm of 64 HTK mels.
 
-    `length` first cuts or zero-pads each clip to so many samples.
+    `length` first cuts or zero-pads each clip to that many samples.
     """
 
     features: int = 20
@@ -180,6 +184,8 @@ class HtkMfcc(Spectral):
 
     def extract(self, wave: Array, rate: int, size: int, step: int) -> Array:
         if self.features > 64:
-            raise EpisodicError(f"64 mels have no {self.features} coefficients. Ask for fewer.")
+            raise EpisodicError(
+                f"features must be at most 64, the number of mels, not {self.features}."
+            )
         power = mel_power(at_length(wave, self.length), rate, size, step, 64, "htk")
         return fft.dct(np.log(power + 1e-6), norm="ortho")[:, : self.features]

@@ -13,10 +13,12 @@ from typing import Any
 from episodic.errors import DataError, listed
 from episodic.rng import digest
 
-Given = Mapping[str, int] | Sequence[str] | str | os.PathLike[str]
+VocabularySource = Mapping[str, int] | Sequence[str] | str | os.PathLike[str]
 
 END_OF_WORD, CONTINUES = "</w>", "@@"
 MAX_FILE_BYTES = 2**26
+# Either a `$category` with any `{ words }` after it, or a plain word.
+_CATEGORY_OR_WORD = re.compile(r"(\$\S+(?:\s+\{(?=\s).*?(?:\s\}(?!\S)|$))?)|(\S+)")
 
 
 def _text_of(path: str | os.PathLike[str]) -> str:
@@ -41,8 +43,9 @@ def _numbered(given: Any) -> dict[str, int]:
             raise DataError(f"{path!r} is neither JSON nor a literal dictionary of units.")
     if isinstance(given, list | tuple):
         given = {unit: number for number, unit in enumerate(given)}
-    is_sound = isinstance(given, Mapping) and all(type(n) is int for n in given.values())
-    if not is_sound or not given or set(given.values()) != set(range(len({*given.values()}))):
+    is_numbered = isinstance(given, Mapping) and all(type(n) is int for n in given.values())
+    numbers = set(given.values()) if is_numbered else set()
+    if not numbers or numbers != set(range(len(numbers))):
         raise DataError("A vocabulary must number its units from 0, without gaps.")
     return dict(given)
 
@@ -53,7 +56,7 @@ class Units(ABC):
     Args:
         vocabulary: Units with their numbers, a list of units, or a file with either as JSON or
             as a Python literal.
-        unknown: The unit for any other. If the vocabulary lacks it, any other is an error.
+        unknown: What stands for units outside the vocabulary. Without it, those are an error.
         closing: Numbers to end every transcript with.
     """
 
@@ -61,7 +64,11 @@ class Units(ABC):
     separator = " "
 
     def __init__(
-        self, vocabulary: Given, *, unknown: str | None = None, closing: Iterable[int] = ()
+        self,
+        vocabulary: VocabularySource,
+        *,
+        unknown: str | None = None,
+        closing: Iterable[int] = (),
     ) -> None:
         self._numbers, self._closing = _numbered(vocabulary), [*map(int, closing)]
         self._unknown = self._numbers.get(unknown or self.usual_unknown)
@@ -74,6 +81,7 @@ class Units(ABC):
 
     @property
     def fingerprint(self) -> str:
+        # Saved loader states hold this digest, so the attributes must keep their names.
         return digest(type(self).__name__, vars(self))
 
     @abstractmethod
@@ -82,9 +90,9 @@ class Units(ABC):
 
     def numbers(self, text: str) -> list[Any]:
         units = self.split(text)
-        if self._unknown is None and (strange := sorted({*units} - self._numbers.keys())):
+        if self._unknown is None and (missing := sorted({*units} - self._numbers.keys())):
             raise DataError(
-                f"its transcript has {listed(strange)}, and the vocabulary has neither that nor "
+                f"its transcript has {listed(missing)}, and the vocabulary has neither that nor "
                 f"{self.usual_unknown!r} for unknown units. Add either."
             )
         return [self._numbers.get(unit, self._unknown) for unit in units] + self._closing
@@ -124,7 +132,9 @@ class Bpe(Units):
     after it, stay whole.
     """
 
-    def __init__(self, codes: str | os.PathLike[str], vocabulary: Given, **options: Any) -> None:
+    def __init__(
+        self, codes: str | os.PathLike[str], vocabulary: VocabularySource, **options: Any
+    ) -> None:
         super().__init__(vocabulary, **options)
         lines = [line.strip("\r ") for line in _text_of(codes).split("\n")]
         self._end_is_attached = bool(re.fullmatch(r"#version: *0\.2(\.0)*", lines[0]))
@@ -142,9 +152,9 @@ class Bpe(Units):
 
     def split(self, text: str) -> list[str]:
         units: list[str] = []
-        for whole, word in re.findall(r"(\$\S+(?:\s+\{(?=\s).*?(?:\s\}(?!\S)|$))?)|(\S+)", text):
-            if whole:
-                units += whole.split()
+        for category, word in _CATEGORY_OR_WORD.findall(text):
+            if category:
+                units += category.split()
                 continue
             *first, last = self._merged(word)
             units += [unit for piece in first for unit in self._known(piece, is_last=False)]
@@ -167,11 +177,13 @@ class Bpe(Units):
                 else:
                     merged.append(piece)
             pieces = merged
-        return [*pieces[:-1], *filter(None, [pieces[-1].removesuffix(END_OF_WORD)])]
+        last = pieces.pop().removesuffix(END_OF_WORD)
+        return [*pieces, last] if last else pieces
 
     def _known(self, piece: str, is_last: bool) -> Iterator[str]:
-        unit = piece + CONTINUES * (not is_last)
-        halves = self._halves.get(piece + END_OF_WORD * is_last)
+        """Yield the units of `piece`, undoing its merges until the vocabulary has them."""
+        unit = piece if is_last else piece + CONTINUES
+        halves = self._halves.get(piece + END_OF_WORD if is_last else piece)
         if not self._end_is_attached and (not halves or halves[1] == END_OF_WORD):
             halves = self._halves.get(piece)
         if unit in self._numbers or not halves:

@@ -7,12 +7,12 @@ from episodic.catalog.registry import passing_to, register
 from episodic.corpus.subsets import floor_of
 from episodic.errors import EpisodicError, share, whole_number
 from episodic.sequences import SequenceData
-from episodic.sequences.generated import Generated, Task
+from episodic.sequences.generated import Generated, GeneratedTask
 from episodic.sequences.grammar_tasks import EpisodicCopy, TwelveAx, VariableAssignment, Xml
 from episodic.sequences.memory_tasks import Adding, Copy, Copying, Dummy
 
 
-def _register(name: str, kind: type[Task], usual_size: int, usually_fresh: bool) -> None:
+def _register(name: str, kind: type[GeneratedTask], usual_size: int, usually_fresh: bool) -> None:
     @passing_to(kind)
     def recipe(
         size: int = usual_size, val: float = 0.1, fresh: bool = usually_fresh, **options: Any
@@ -24,7 +24,7 @@ def _register(name: str, kind: type[Task], usual_size: int, usually_fresh: bool)
         items = {"train": partial(Generated, task, "train", training, fresh)}
         if training < size:
             items["val"] = partial(Generated, task, "val", size - training, False)
-        d_input, d_output, l_output = task.widths
+        d_input, d_output, l_output = task.dimensions
         return SequenceData(d_input=d_input, d_output=d_output, l_output=l_output, items=items)
 
     recipe.__doc__ = kind.__doc__

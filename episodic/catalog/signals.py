@@ -11,7 +11,7 @@ from episodic.catalog.registry import Download, register
 from episodic.columns import LABELS, Array
 from episodic.errors import DataError, one_of
 from episodic.sequences import Arrays, SequenceData
-from episodic.sequences.time_axis import stretch
+from episodic.sequences.time_axis import padded_slice
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
 
@@ -58,7 +58,7 @@ def _signals(inputs: Array, targets: Array, split: str, seed: int) -> Arrays:
 
 # Saved loader states know this transform by its name.
 def _next_step(batch: Samples, key: Key) -> Samples:
-    following = stretch(batch.input_values, 1, 1, batch.input_values.shape[1] + 1, 0)
+    following = padded_slice(batch.input_values, 1, 1, batch.input_values.shape[1] + 1, 0)
     return replace(
         batch, labels=following, metadata=batch.metadata._replace(per_step=frozenset([LABELS]))
     )

@@ -14,13 +14,13 @@ from episodic.columns import Array
 from episodic.errors import EpisodicError, share, unknown
 from episodic.images.base import (
     ImageTransform,
-    beside,
-    box_sizes,
-    boxes,
-    boxes_at,
+    box_masks,
+    change_chosen,
     check_ranges,
-    on_some,
     per_image,
+    random_box_masks,
+    random_box_sizes,
+    tensor_like,
 )
 from episodic.rng import Ints
 from episodic.tensors.transforms import Key
@@ -51,13 +51,13 @@ class Standardize(ImageTransform):
         return Standardize(*STATISTICS[name])
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
-        if {np.size(self.mean), np.size(self.deviation)} - {1, pixels.shape[1]}:
+        if not {np.size(self.mean), np.size(self.deviation)} <= {1, pixels.shape[1]}:
             raise EpisodicError(
                 f"{self!r} does not fit images with {pixels.shape[1]} channels. Put ToRgb() "
                 "before it, or give one number for each channel."
             )
         mean, deviation = (
-            beside(pixels, np.array(values, float)).view(-1, 1, 1)
+            tensor_like(pixels, np.array(values, float)).view(-1, 1, 1)
             for values in (self.mean, self.deviation)
         )
         return (pixels - mean).div_(deviation)
@@ -104,8 +104,11 @@ def hue(pixels: Tensor, turns: Array) -> Tensor:
     if pixels.shape[1] == 1:
         return pixels
     return optional("kornia.enhance", "images").adjust_hue(
-        pixels, beside(pixels, 2 * np.pi * turns)
+        pixels, tensor_like(pixels, 2 * np.pi * turns)
     )
+
+
+_JITTERED = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
 
 
 @dataclass(frozen=True)
@@ -122,12 +125,12 @@ class ColorJitter(ColourTransform):
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         def jitter(images: Tensor, rows: Ints) -> Tensor:
-            for change in (brightness, contrast, saturation):
-                spread = key.uniform(change.__name__, -0.8, 0.8)[rows]
+            for name, change in _JITTERED.items():
+                spread = key.uniform(name, -0.8, 0.8)[rows]
                 images = change(images, 1 + spread * self.strength)
             return hue(images, key.uniform("hue", -0.2, 0.2)[rows] * self.strength)
 
-        return on_some(pixels, key.uniform("jitter") < self.probability, jitter)
+        return change_chosen(pixels, key.uniform("jitter") < self.probability, jitter)
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,7 @@ class RandomGrey(ImageTransform):
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         chosen = key.uniform("grey") < self.probability
-        return on_some(pixels, chosen, lambda images, _: grey(images).expand_as(images))
+        return change_chosen(pixels, chosen, lambda images, _: grey(images).expand_as(images))
 
 
 @dataclass(frozen=True)
@@ -157,12 +160,16 @@ class RandomErasing(ImageTransform):
         check_ranges(self.area, self.aspect)
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
-        sizes = np.rint(box_sizes(key, pixels, self.area, self.aspect)).astype(np.int64)
-        erased = boxes(key, pixels, *sizes * (key.uniform("erase") < self.probability))
+        sizes = np.rint(random_box_sizes(key, pixels, self.area, self.aspect)).astype(np.int64)
+        heights, widths = np.where(key.uniform("erase") < self.probability, sizes, 0)
+        erased = random_box_masks(key, pixels, heights, widths)
         places = np.flatnonzero(np.broadcast_to(erased, pixels.shape))
         rows, within = np.divmod(places, pixels.shape[1:].numel())
-        noise = ndtri(rng.unit(rng.words(key.streams("noise")[rows], within)).clip(2.0**-54))
-        flat = pixels.flatten().index_copy(0, beside(pixels, places), beside(pixels, noise))
+        uniform = rng.unit(rng.words(key.streams("noise")[rows], within))
+        noise = ndtri(uniform.clip(2.0**-54))  # The inverse of the normal CDF, infinite at 0.
+        flat = pixels.flatten().index_copy(
+            0, tensor_like(pixels, places), tensor_like(pixels, noise)
+        )
         return flat.view(pixels.shape)
 
 
@@ -175,5 +182,5 @@ class Cutout(ImageTransform):
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         tops = key.integers("top", pixels.shape[2]) - self.size // 2
         lefts = key.integers("left", pixels.shape[3]) - self.size // 2
-        holes = boxes_at(pixels, tops, lefts, self.size, self.size)
-        return pixels.masked_fill(beside(pixels, holes), 0)
+        holes = box_masks(pixels, tops, lefts, self.size, self.size)
+        return pixels.masked_fill(tensor_like(pixels, holes), 0)

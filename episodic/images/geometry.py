@@ -13,7 +13,13 @@ from episodic import rng
 from episodic.columns import Array
 from episodic.encoders.images import Size, height_and_width
 from episodic.errors import EpisodicError, one_of, share, whole_number
-from episodic.images.base import ImageTransform, beside, box_sizes, check_ranges, on_some
+from episodic.images.base import (
+    ImageTransform,
+    change_chosen,
+    check_ranges,
+    random_box_sizes,
+    tensor_like,
+)
 from episodic.images.proportions import refuse_stretched
 from episodic.rng import Ints
 from episodic.tensors.samples import Samples
@@ -24,7 +30,7 @@ from episodic.tensors.transforms import Key
 class Resize(ImageTransform):
     """Resize to a side or `(height, width)`.
 
-    With `shorter`, proportions are kept, so images that their store has stretched are refused.
+    With `shorter`, proportions are kept, so images that were stretched on loading are refused.
     """
 
     size: Size
@@ -57,7 +63,7 @@ class CenterCrop(ImageTransform):
     size: Size
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
-        (height, width), (spare_height, spare_width) = _room(self, self.size, pixels, 0)
+        (height, width), (spare_height, spare_width) = _size_and_slack(self, self.size, pixels, 0)
         top, left = spare_height // 2, spare_width // 2
         return pixels[:, :, top : top + height, left : left + width].contiguous()
 
@@ -80,22 +86,22 @@ class RandomCrop(ImageTransform):
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         if self.size is None and not key.augment:
             return pixels
-        own = pixels.shape[2], pixels.shape[3]
-        (height, width), spare = _room(self, self.size or own, pixels, self.padding)
+        sides = pixels.shape[2], pixels.shape[3]
+        (height, width), spare = _size_and_slack(self, self.size or sides, pixels, self.padding)
         if self.fill == "zeros":
             padded = F.pad(pixels, [self.padding] * 4)
         else:
-            rows, columns = (np.pad(np.arange(side), self.padding, "symmetric") for side in own)
-            padded = pixels[:, :, beside(pixels, rows)][..., beside(pixels, columns)]
+            rows, columns = (np.pad(np.arange(side), self.padding, "symmetric") for side in sides)
+            padded = pixels[:, :, tensor_like(pixels, rows)][..., tensor_like(pixels, columns)]
         if not key.augment:
             return CenterCrop((height, width)).apply(padded, key)
         top, left = key.integers("top", spare[0] + 1), key.integers("left", spare[1] + 1)
         crops = padded.unfold(2, height, 1).unfold(3, width, 1)
-        image, down, across = beside(pixels, np.stack([np.arange(len(top)), top, left]))
+        image, down, across = tensor_like(pixels, np.stack([np.arange(len(top)), top, left]))
         return crops[image, :, down, across]
 
 
-def _room(
+def _size_and_slack(
     crop: object, size: Size, pixels: Tensor, padding: int
 ) -> tuple[tuple[int, int], list[int]]:
     """Return the size of a crop, and how far it can move down and across."""
@@ -131,7 +137,7 @@ class RandomResizedCrop(ImageTransform):
             scale = 1 if self.evaluation == "crop" else min(height / size[0], width / size[1])
             middle = CenterCrop((round(size[0] * scale), round(size[1] * scale)))
             return Resize(size).apply(middle.apply(pixels, key), key)
-        heights, widths = box_sizes(key, pixels, self.area, self.aspect)
+        heights, widths = random_box_sizes(key, pixels, self.area, self.aspect)
         maps = np.zeros((len(pixels), 2, 3))
         maps[:, 0, 0], maps[:, 1, 1] = widths / width, heights / height
         maps[:, 0, 2] = key.uniform("left", -1, 1) * (1 - widths / width)
@@ -144,7 +150,7 @@ def warped(pixels: Tensor, maps: Array, size: tuple[int, int], outside: str) -> 
     shape = [len(pixels), pixels.shape[1], *size]
     if not len(pixels):
         return pixels.new_empty(shape)
-    grid = F.affine_grid(beside(pixels, maps), shape, align_corners=False)
+    grid = F.affine_grid(tensor_like(pixels, maps), shape, align_corners=False)
     return F.grid_sample(pixels, grid, padding_mode=outside, align_corners=False)
 
 
@@ -159,7 +165,7 @@ class RandomFlip(ImageTransform):
 
     def apply(self, pixels: Tensor, key: Key) -> Tensor:
         chosen = key.uniform("flip") < self.probability
-        return on_some(pixels, chosen, lambda images, _: images.flip(3))
+        return change_chosen(pixels, chosen, lambda images, _: images.flip(3))
 
 
 @dataclass(frozen=True)
@@ -169,8 +175,9 @@ class PermutePixels(ImageTransform):
     seed: int | str = 0
 
     def apply(self, pixels: Tensor, key: Key | None = None) -> Tensor:
-        order = beside(pixels, _pixel_order(self.seed, pixels.shape[-2] * pixels.shape[-1]))
-        return torch.gather(flat := pixels.flatten(-2), -1, order.expand_as(flat)).view_as(pixels)
+        order = tensor_like(pixels, _pixel_order(self.seed, pixels.shape[-2] * pixels.shape[-1]))
+        flat = pixels.flatten(-2)
+        return torch.gather(flat, -1, order.expand_as(flat)).view_as(pixels)
 
 
 @lru_cache(maxsize=16)

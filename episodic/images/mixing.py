@@ -9,7 +9,7 @@ from torch import Tensor
 
 from episodic.columns import Array
 from episodic.errors import EpisodicError, share
-from episodic.images.base import beside, boxes, per_image, pixels_of
+from episodic.images.base import per_image, pixels_of, random_box_masks, tensor_like
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
@@ -49,27 +49,36 @@ class Mixup(BuiltInTransform):
         pixels, uniform = pixels_of(batch, self), key.uniform("weight")
         if key.is_episode:
             raise EpisodicError("Mixup is for Batches: an episode needs one class for each sample.")
-        labels = torch.arange(batch.ways, device=pixels.device) == batch.labels.unsqueeze(1)
-        labels = (1 - self.smoothing) * labels + self.smoothing / batch.ways * labels.any(1, True)
+        one_hot = torch.arange(batch.ways, device=pixels.device) == batch.labels.unsqueeze(1)
+        is_labelled = one_hot.any(1, keepdim=True)
+        labels = (1 - self.smoothing) * one_hot + self.smoothing / batch.ways * is_labelled
         alphas = {self._mixup: self.mixup, self._cutmix: self.cutmix}
         methods = [method for method, alpha in alphas.items() if alpha]
-        # What holds for the whole batch is drawn by its first row.
+        # Choices for the whole batch use the first row's draws.
         if methods and len(pixels) and key.uniform("mix")[0] < self.probability:
             method = methods[key.integers("method", len(methods))[0]]
-            pixels, partners, own = method(pixels, self.weights(uniform, alphas[method]), key)
-            labels = torch.lerp(labels[partners], labels, beside(labels, own).unsqueeze(1))
+            pixels, partners, kept_share = method(
+                pixels, self.weights(uniform, alphas[method]), key
+            )
+            labels = torch.lerp(
+                labels[partners], labels, tensor_like(labels, kept_share).unsqueeze(1)
+            )
         return replace(batch.with_inputs(pixel_values=pixels), labels=labels)
 
     @staticmethod
     def _mixup(pixels: Tensor, weights: Array, key: Key) -> tuple[Tensor, Tensor, Array]:
-        own = np.maximum(weights, 1 - weights)
-        partners = beside(pixels, key.streams("partner").argsort())
-        return torch.lerp(pixels[partners], pixels, per_image(pixels, own)), partners, own
+        kept_share = np.maximum(weights, 1 - weights)
+        partners = tensor_like(pixels, key.streams("partner").argsort())
+        return (
+            torch.lerp(pixels[partners], pixels, per_image(pixels, kept_share)),
+            partners,
+            kept_share,
+        )
 
     @staticmethod
     def _cutmix(pixels: Tensor, weights: Array, key: Key) -> tuple[Tensor, Tensor, Array]:
         heights, widths = ((np.sqrt(weights) * side).astype(np.int64) for side in pixels.shape[2:])
-        kept = beside(pixels, boxes(key, pixels, heights, widths))
+        kept = tensor_like(pixels, random_box_masks(key, pixels, heights, widths))
         partners = torch.arange(len(pixels), device=pixels.device).flip(0)
-        own = heights * widths / pixels.shape[2:].numel()
-        return torch.where(kept, pixels, pixels.flip(0)), partners, own
+        kept_share = heights * widths / pixels.shape[2:].numel()
+        return torch.where(kept, pixels, pixels.flip(0)), partners, kept_share

@@ -21,7 +21,7 @@ def preprocessing(
     erase: bool = False,
     mix: bool = False,
 ) -> list[Transform]:
-    """Return one list of transforms that serves both training and evaluation, as L2P has them.
+    """Return L2P's transforms, as one list for both training and evaluation.
 
     Args:
         mode: `"native"` pads 32x32 images by 2 and crops. `"resized"` resizes to a square and
@@ -39,10 +39,20 @@ def preprocessing(
     one_of("mode", mode, ("native", "resized", "imagenet"))
     if mode != "native" and crop > resize:
         raise EpisodicError(f"crop={crop} does not fit resize={resize}. Set both.")
-    steps: list[Transform] = [Resize(32), RandomCrop(padding=2)]
-    if mode != "native":
+    steps: list[Transform]
+    if mode == "native":
+        steps = [Resize(32), RandomCrop(padding=2)]
+    else:
         steps = [Resize(resize, mode == "imagenet"), RandomResizedCrop(crop, evaluation="crop")]
     steps += [RandomFlip(), ToRgb()]
-    steps += [RandAugment()] * rand_augment + [ColorJitter(), RandomGrey()] * jitter
-    steps += [Standardize.like(standardize)] if standardize else []
-    return steps + [RandomErasing()] * erase + [Mixup()] * mix
+    if rand_augment:
+        steps.append(RandAugment())
+    if jitter:
+        steps += [ColorJitter(), RandomGrey()]
+    if standardize:
+        steps.append(Standardize.like(standardize))
+    if erase:
+        steps.append(RandomErasing())
+    if mix:
+        steps.append(Mixup())
+    return steps

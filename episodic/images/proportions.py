@@ -1,4 +1,4 @@
-"""Keep transforms that promise true proportions from serving photos that a store has stretched."""
+"""Refuse photos that were stretched on loading, for transforms that keep proportions."""
 
 import warnings
 
@@ -20,8 +20,8 @@ def refuse_stretched(store: Store | None) -> None:
             )
     elif store.encoder in stretching_fingerprints(store.values(PIXELS).shape[1:]):
         warnings.warn(
-            "This store is from before stores recorded which images they stretched, so any "
-            f"that had another shape are out of proportion. {_remedy(store)}",
+            "This store is too old to record which images it stretched. Any photo that had "
+            f"another shape is out of proportion. {_remedy(store)}",
             stacklevel=2,
         )
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from episodic._util.extras import optional
 from episodic.columns import Array
 from episodic.errors import share, whole_number
-from episodic.images.base import beside, per_image
+from episodic.images.base import per_image, tensor_like
 from episodic.images.colour import ColourTransform, brightness, contrast, saturation
 from episodic.images.geometry import warped
 from episodic.tensors.transforms import Key
@@ -27,7 +27,7 @@ def _affine(entries: Callable[[Array], dict[tuple[int, int], Array]]) -> Operati
         maps = np.tile(np.eye(2, 3), (len(levels), 1, 1))
         for (row, column), values in entries(levels).items():
             maps[:, row, column] = values
-        # Angles are in pixels, whereas the maps stretch both sides to one length.
+        # In a map both sides run from -1 to 1, which would distort angles unless they are equal.
         maps[:, 0, 1] *= height / width
         maps[:, 1, 0] *= width / height
         return warped(pixels, maps, (height, width), "zeros")
@@ -84,7 +84,7 @@ OPERATIONS: dict[str, Operation] = {
 
 @dataclass(frozen=True)
 class RandAugment(ColourTransform):
-    """Give each image so many of 14 `operations`, at a `magnitude` of up to 30, either way."""
+    """Apply `operations` of 14 to each image, at a `magnitude` of up to 30 and a random sign."""
 
     operations: int = 2
     magnitude: float = 9
@@ -100,6 +100,6 @@ class RandAugment(ColourTransform):
             levels = (2 * key.integers(f"sign {turn}", 2) - 1) * self.magnitude / STRONGEST
             for number, operation in enumerate(OPERATIONS.values()):
                 if len(rows := np.flatnonzero(chosen == number)):
-                    places = beside(pixels, rows)
+                    places = tensor_like(pixels, rows)
                     pixels.index_copy_(0, places, operation(pixels[places], levels[rows]))
         return pixels

@@ -1,4 +1,4 @@
-"""Count each quarter turn of a class as a class of its own, as is usual for Omniglot."""
+"""Count each quarter turn of a class as a class of its columns, as is usual for Omniglot."""
 
 import os
 from collections.abc import Iterator
@@ -29,24 +29,31 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
         raise EpisodicError("This corpus has its rotations already.")
     if len(set(store.values(PIXELS).shape[2:])) > 1:
         raise EpisodicError("Only square images can be turned. Load them with Pixels(size=...).")
-    tasks = [
-        replace(task, classes=sorted(names, key=natural_order))
-        for task in store.tasks
-        for names in [{_named(name, turn) for name in task.classes for turn in TURNS}]
-    ]
+    tasks = [replace(task, classes=_with_turned_names(task.classes)) for task in store.tasks]
 
     def turned() -> Iterator[Part]:
         for part in parts_of(view):
-            own: dict[str, Any] = part.columns
+            columns: dict[str, Any] = part.columns
             for turn in TURNS:
-                cells = [c._replace(label=c.label and _named(c.label, turn)) for c in part.cells]
-                identity = rng.words(own["identity"], np.array([turn])) if turn else own["identity"]
-                pixels = np.rot90(own[PIXELS], turn, (2, 3))
-                yield Part(cells, {**own, PIXELS: pixels, "identity": identity})
+                cells = [
+                    c._replace(label=c.label and _turned_name(c.label, turn)) for c in part.cells
+                ]
+                identity = (
+                    rng.words(columns["identity"], np.array([turn]))
+                    if turn
+                    else columns["identity"]
+                )
+                pixels = np.rot90(columns[PIXELS], turn, (2, 3))
+                yield Part(cells, {**columns, PIXELS: pixels, "identity": identity})
 
     notes: dict[str, object] = {"split_before": "with_rotations"}
     return Corpus(derived_store(view, "rotations", turned(), tasks, notes, cache_dir))
 
 
-def _named(name: str, turn: int) -> str:
+def _with_turned_names(classes: list[str]) -> list[str]:
+    names = {_turned_name(name, turn) for name in classes for turn in TURNS}
+    return sorted(names, key=natural_order)
+
+
+def _turned_name(name: str, turn: int) -> str:
     return f"{name}/{90 * turn}" if turn else name

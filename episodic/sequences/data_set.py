@@ -26,7 +26,7 @@ class SequenceData:
         l_output: 0 for one prediction a sequence, else how many final steps are predicted. None
             is every step, of sequences that differ in length.
         corpus: The samples, if they are in a store.
-        items: In its place, for each split its `Arrays`, or a function from a seed to them.
+        items: Otherwise each split's `Arrays`, or a function that makes them from a seed.
         transform: What turns the stored samples into the task's.
         defaults: Options of `Batches` that the task is published with.
         absent: For a split whose files are missing, the error that says so.
@@ -42,9 +42,9 @@ class SequenceData:
     absent: Mapping[str, EpisodicError] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        if not all(isinstance(own, Items) or callable(own) for own in self.items.values()):
+        if not all(isinstance(items, Items) or callable(items) for items in self.items.values()):
             raise EpisodicError("items must map each split to its Arrays, as in Arrays({...}).")
-        object.__setattr__(self, "items", {split_name(s): own for s, own in self.items.items()})
+        object.__setattr__(self, "items", {split_name(s): items for s, items in self.items.items()})
 
     @property
     def splits(self) -> list[str]:
@@ -75,21 +75,24 @@ class SequenceData:
             resolution: Keeps every so many steps.
             options: Those of `Batches`, such as `by_length`, `max_tokens`, `parts` or `subset`.
         """
-        if (split := split_name(split)) not in self.splits:
+        split = split_name(split)
+        if split not in self.splits:
             raise self.absent.get(split) or SamplingError(unknown("split", split, self.splits))
         shuffle = bool(named_for_training(split)) and not options.get("streams")
-        # The published way of batching gives way to another one as a whole.
-        is_usual = options.get("by_length", True) and not {"max_tokens", "streams", "order"} & {
-            *options
-        }
-        options = {"shuffle": shuffle, **(self.defaults if is_usual else {}), **options}
+        # Asking for another way of batching drops all of the published options.
+        is_other_way = not options.get("by_length", True) or any(
+            name in options for name in ("max_tokens", "streams", "order")
+        )
+        options = {"shuffle": shuffle, **({} if is_other_way else self.defaults), **options}
         if resolution != 1 and (options.get("pad_to") or options.get("max_tokens")):
-            # Both count the steps that are left.
+            # The caller counts the steps that are kept, and `Batches` counts those stored.
             options["pad_to"] = (options.get("pad_to") or 1) * Resolution(resolution).every
             options["max_tokens"] = (options.get("max_tokens") or 0) * resolution or None
         samples = self._items(split, seed) if self.corpus is None or self.items else self.corpus
         batches = Batches(samples, split, batch_size=batch_size, seed=seed, **options)
-        steps: list[Any] = [*self.transform, *[Resolution(resolution)] * (resolution != 1)]
+        steps: list[Any] = list(self.transform)
+        if resolution != 1:
+            steps.append(Resolution(resolution))
         return batches.transformed(steps) if steps else batches
 
     def _items(self, split: str, seed: int) -> Items:

@@ -11,7 +11,7 @@ from episodic.columns import LABELS
 from episodic.encoders.images import PIXELS
 from episodic.errors import EpisodicError
 from episodic.sequences.orders import Order, pixel_order
-from episodic.sequences.time_axis import stretch
+from episodic.sequences.time_axis import padded_slice
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
@@ -43,14 +43,16 @@ class PixelSteps(BuiltInTransform):
         elif self.order == "rows" and channels == 1:
             steps = pixels.reshape(count, height * width, 1)
         else:
-            places = _places(self.order, channels, height, width, pixels.device)
+            places = _pixel_indices(self.order, channels, height, width, pixels.device)
             steps = pixels.flatten(1).index_select(1, places).unflatten(1, (height * width, -1))
         inputs = {"input_ids": _bytes(steps[..., 0])} if self.tokens else {"input_values": steps}
         return Samples(inputs, batch.labels, batch.sample_ids, batch.extras, batch.metadata)
 
 
 @lru_cache(maxsize=16)
-def _places(order: Order, channels: int, height: int, width: int, device: torch.device) -> Tensor:
+def _pixel_indices(
+    order: Order, channels: int, height: int, width: int, device: torch.device
+) -> Tensor:
     """Return where in a flattened image each step finds each of its channels."""
     orders = ["rows", order] if order == "transpose" else [order]
     pixels = torch.stack([torch.tensor(pixel_order(name, height, width)) for name in orders], 1)
@@ -58,7 +60,8 @@ def _places(order: Order, channels: int, height: int, width: int, device: torch.
 
 
 def _bytes(values: Tensor) -> Tensor:
-    return (values * 255 + 1e-3).long()  # A mean of several rounds down, and one byte stays itself.
+    # Pooled pixels round down. The 1e-3 keeps a whole byte from rounding down too.
+    return (values * 255 + 1e-3).long()
 
 
 @dataclass(frozen=True)
@@ -80,15 +83,15 @@ class NextByte(BuiltInTransform):
     def transform(self, batch: Samples, key: Key) -> Samples:
         values = _bytes(batch.inputs[PIXELS]).flatten(2)
         if self.tokens:
-            shown = 1 + values + 256 * torch.arange(values.shape[1], device=values.device)[:, None]
+            inputs = 1 + values + 256 * torch.arange(values.shape[1], device=values.device)[:, None]
         else:
-            shown = (values - 127.5) / 127.5
+            inputs = (values - 127.5) / 127.5
         if not self.planes:
-            values, shown = values.transpose(1, 2), shown.transpose(1, 2)
+            values, inputs = values.transpose(1, 2), inputs.transpose(1, 2)
         if not self.factored:
-            values, shown = values.flatten(1), shown.flatten(1)
-            shown = shown if self.tokens else shown.unsqueeze(2)
-        delayed = stretch(shown, 1, -1, shown.shape[1] - 1, 0)
+            values, inputs = values.flatten(1), inputs.flatten(1)
+            inputs = inputs if self.tokens else inputs.unsqueeze(2)
+        delayed = padded_slice(inputs, 1, -1, inputs.shape[1] - 1, 0)
         return replace(
             batch,
             inputs={"input_ids" if self.tokens else "input_values": delayed},

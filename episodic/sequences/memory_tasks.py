@@ -9,8 +9,8 @@ from episodic import rng
 from episodic.columns import Array, Ragged
 from episodic.errors import EpisodicError, whole_number
 from episodic.plans.draws import Slots
-from episodic.sequences.arrays import Values
-from episodic.sequences.generated import Dice, Task
+from episodic.sequences.array_columns import ValuesByKey
+from episodic.sequences.generated import GeneratedTask, SequenceRandom
 
 
 def one_hot(symbols: Array, count: int) -> Array:
@@ -18,7 +18,7 @@ def one_hot(symbols: Array, count: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Copying(Task):
+class Copying(GeneratedTask):
     """Recall `memorize` symbols after `delay` blanks."""
 
     delay: int = 100
@@ -31,16 +31,17 @@ class Copying(Task):
             whole_number(name, getattr(self, name), least=least)
 
     @property
-    def widths(self) -> tuple[int, int, int]:
+    def dimensions(self) -> tuple[int, int, int]:
         return self.symbols, self.symbols, self.memorize
 
-    def make(self, dice: Dice) -> Values:
-        wanted = 1 + rng.below(dice.words("symbols", self.memorize), np.array(self.symbols - 2))
+    def make(self, random: SequenceRandom) -> ValuesByKey:
+        wanted = 1 + rng.below(random.words("symbols", self.memorize), np.array(self.symbols - 2))
         room = self.delay + self.memorize
         tokens = np.zeros((len(wanted), room + self.memorize), np.int64)
         tokens[:, room:] = self.symbols - 1
         if self.variable:
-            places = dice.words("places", room).argpartition(self.memorize - 1)[:, : self.memorize]
+            order = random.words("places", room).argpartition(self.memorize - 1)
+            places = order[:, : self.memorize]
             np.put_along_axis(tokens, np.sort(places), wanted, 1)
         else:
             tokens[:, : self.memorize] = wanted
@@ -48,7 +49,7 @@ class Copying(Task):
 
 
 @dataclass(frozen=True)
-class Adding(Task):
+class Adding(GeneratedTask):
     """Sum the two marked values among `length`."""
 
     length: int = 1000
@@ -57,24 +58,24 @@ class Adding(Task):
         whole_number("length", self.length, least=2)
 
     @property
-    def widths(self) -> tuple[int, int, int]:
+    def dimensions(self) -> tuple[int, int, int]:
         return 2, 1, 0
 
-    def make(self, dice: Dice) -> Values:
+    def make(self, random: SequenceRandom) -> ValuesByKey:
         # Each half of a word gives the 24 bits of a float32 below 1.
-        halves = dice.words("values", -(-self.length // 2)).astype("<u8", copy=False).view("<u4")
+        halves = random.words("values", -(-self.length // 2)).astype("<u8", copy=False).view("<u4")
         steps = np.zeros((len(halves), self.length, 2), np.float32)
         steps[..., 0] = (halves[:, : self.length] >> 8).view(np.int32) * np.float32(2**-24)
         half, rows = self.length // 2, np.arange(len(steps))[:, None]
         marked = np.c_[
-            dice.between("first", 0, half - 1), dice.between("second", half, self.length - 1)
+            random.between("first", 0, half - 1), random.between("second", half, self.length - 1)
         ]
         steps[rows, marked, 1] = 1
         return {"input_values": steps, "labels": steps[rows, marked, 0].sum(1, keepdims=True)}
 
 
 @dataclass(frozen=True)
-class Copy(Task):
+class Copy(GeneratedTask):
     """Repeat each token. Each bound on the length grows by its factor with every epoch."""
 
     symbols: int = 10
@@ -89,7 +90,7 @@ class Copy(Task):
         self.bounds(1)
 
     @property
-    def widths(self) -> tuple[int, int, None]:
+    def dimensions(self) -> tuple[int, int, None]:
         return self.symbols, self.symbols, None
 
     def bounds(self, epoch: int) -> tuple[int, int]:
@@ -97,20 +98,20 @@ class Copy(Task):
         high = math.floor(self.longest + self.longest_factor * epoch + 1e-9)
         if not 0 < low <= high:
             raise EpisodicError(
-                f"In epoch {epoch} the lengths would run from {low} to {high}. They must start "
-                "above 0, and not fall."
+                f"In epoch {epoch} the lengths would run from {low} to {high}. The shortest must "
+                "be above 0, and at most the longest."
             )
         return low, high
 
-    def make(self, dice: Dice) -> Values:
-        steps = Slots.of(dice.between("length", *self.bounds(dice.epoch)))
-        random = rng.words(dice.named("tokens")[steps.owner], steps.rank)
-        tokens = Ragged(rng.below(random, np.array(self.symbols)).astype(np.uint8), steps.counts)
+    def make(self, random: SequenceRandom) -> ValuesByKey:
+        steps = Slots.of(random.between("length", *self.bounds(random.epoch)))
+        words = rng.words(random.stream("tokens")[steps.owner], steps.rank)
+        tokens = Ragged(rng.below(words, np.array(self.symbols)).astype(np.uint8), steps.counts)
         return {"input_ids": tokens, "labels": tokens}
 
 
 @dataclass(frozen=True)
-class Dummy(Task):
+class Dummy(GeneratedTask):
     """Numbers that follow from the index, for testing a pipeline."""
 
     steps: int = 2
@@ -125,13 +126,13 @@ class Dummy(Task):
             whole_number(name, getattr(self, name), least=1)
 
     @property
-    def widths(self) -> tuple[int, int, int]:
+    def dimensions(self) -> tuple[int, int, int]:
         return self.width, self.classes, self.steps
 
-    def make(self, dice: Dice) -> Values:
+    def make(self, random: SequenceRandom) -> ValuesByKey:
         shift = -self.modulus / 2 if self.shift is None else self.shift
         scale = 1 / self.modulus if self.scale is None else self.scale
-        first, count = dice.indices[:, None], self.steps * self.width
+        first, count = random.indices[:, None], self.steps * self.width
         values = ((first + np.arange(count)) % self.modulus + shift) * scale
         return {
             "input_values": values.reshape(-1, self.steps, self.width),

@@ -8,7 +8,7 @@ from torch import Tensor
 from episodic.columns import LABELS, MASK
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
-from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
+from episodic.sequences.time_axis import input_name, padded_slice, time_dimension, width_of
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import BuiltInTransform, Key
 
@@ -26,7 +26,7 @@ class Resolution(BuiltInTransform):
         return -(-widths // self.every)
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        return _kept(batch, range(0, width_of(batch), self.every))
+        return _keep_steps(batch, range(0, width_of(batch), self.every))
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,18 @@ class Truncate(BuiltInTransform):
         return widths.clip(max=self.length)
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        return _kept(batch, range(min(width_of(batch), self.length)))
+        return _keep_steps(batch, range(min(width_of(batch), self.length)))
 
 
-def _kept(batch: Samples, steps: range) -> Samples:
+def _keep_steps(batch: Samples, steps: range) -> Samples:
     width, before = width_of(batch), (slice(None),) * time_dimension(batch)
 
     def target(name: str, values: Tensor) -> Tensor:
         if name not in batch.metadata.per_step and name != MASK:
             return values
-        late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
-        return values[:, -late % steps.step : max(steps.stop - late, 0) : steps.step].contiguous()
+        first_step = width - values.shape[1]  # Fewer targets than steps belong to the last steps.
+        start, stop = -first_step % steps.step, max(steps.stop - first_step, 0)
+        return values[:, start : stop : steps.step].contiguous()
 
     kept = (*before, slice(0, steps.stop, steps.step))
     return replace(
@@ -74,12 +75,13 @@ class FrameWindow(BuiltInTransform):
             raise EpisodicError(f"A centred window has an odd size, not {self.size}.")
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        frames = batch.inputs[name := input_name(batch)]
+        name = input_name(batch)
+        frames = batch.inputs[name]
         if not frames.is_floating_point():
             raise EpisodicError("FrameWindow needs real-valued frames, not tokens.")
-        frames, width = frames if frames.dim() > 2 else frames.unsqueeze(2), frames.shape[1]
+        frames, width = torch.atleast_3d(frames), frames.shape[1]
         shifts = range(-(self.size // 2), self.size // 2 + 1)
-        windows = torch.cat([stretch(frames, 1, at, at + width, 0) for at in shifts], 2)
+        windows = torch.cat([padded_slice(frames, 1, at, at + width, 0) for at in shifts], 2)
         if MASK in batch.inputs:
             windows *= batch.inputs[MASK].unsqueeze(2)
         return batch.with_inputs(**{name: windows})

@@ -26,16 +26,16 @@ def width_of(batch: Samples) -> int:
     return batch.inputs[input_name(batch)].shape[time_dimension(batch)]
 
 
-def stretch(tensor: Tensor, dimension: int, start: int, stop: int, fill: float) -> Tensor:
+def padded_slice(tensor: Tensor, dimension: int, start: int, stop: int, fill: float) -> Tensor:
     """Return a copy of the steps `start` to `stop`, with `fill` wherever `tensor` has none."""
     if start >= 0 and stop <= tensor.shape[dimension]:
-        own = tensor.narrow(dimension, start, stop - start)
-        return own.clone(memory_format=torch.contiguous_format)
+        part = tensor.narrow(dimension, start, stop - start)
+        return part.clone(memory_format=torch.contiguous_format)
     shape = list(tensor.shape)
     shape[dimension] = stop - start
     result = tensor.new_full(shape, fill)
     first, last = max(start, 0), min(stop, tensor.shape[dimension])
     if first < last:
-        own = tensor.narrow(dimension, first, last - first)
-        result.narrow(dimension, first - start, last - first).copy_(own)
+        part = tensor.narrow(dimension, first, last - first)
+        result.narrow(dimension, first - start, last - first).copy_(part)
     return result

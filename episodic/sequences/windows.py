@@ -13,7 +13,7 @@ from episodic import rng
 from episodic.columns import IGNORED, LABELS, MASK
 from episodic.errors import EpisodicError, whole_number
 from episodic.rng import Ints
-from episodic.sequences.time_axis import input_name, stretch, time_dimension, width_of
+from episodic.sequences.time_axis import input_name, padded_slice, time_dimension, width_of
 from episodic.sources.batch_source import BatchSource
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Transforms
@@ -70,10 +70,12 @@ class Windows(BatchSource):
         first, self._given_zero = source[0], zero
         self._zero = first.metadata.zero if zero is None else zero
         if overlap > 1 and "reset" in first.extras:
-            raise EpisodicError("A stream has no start to pad with zeros. Leave out overlap.")
+            raise EpisodicError(
+                "overlap must be 1 for a stream: it has no start to pad with zeros."
+            )
         self._ranks = 1
         self._rounds: _Rounds | None = None
-        self._held: tuple[object, Any] = None, None
+        self._current_batch: tuple[object, Any] = None, None
 
     def __repr__(self) -> str:
         return f"<Windows of {self.length} steps over {repr(self.source)[1:]}"
@@ -107,14 +109,15 @@ class Windows(BatchSource):
         raise EpisodicError("Windows cannot be cut into windows again. Make them shorter instead.")
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
-        rounds, (turn, rank) = self._rounds_of(epoch), divmod(indices.start, self._ranks)
+        rounds = self._rounds_of(epoch)
+        turn, rank = divmod(indices.start, self._ranks)
         number = int(rounds.starts.searchsorted(turn, "right")) - 1
         start, first = int(turn - rounds.starts[number]) * self.length, number * self._ranks
-        held_for, batch = self._held  # Read once: another thread may replace it.
-        if held_for != (epoch, number, rank):
+        current_key, batch = self._current_batch  # Read once: another thread may replace it.
+        if current_key != (epoch, number, rank):
             together = range(first, min(first + self._ranks, rounds.batches))
             batch = self.source.fetch(together[rank : rank + 1], epoch, together, False)
-            self._held = (epoch, number, rank), batch
+            self._current_batch = (epoch, number, rank), batch
         width = int(rounds.widths[number, rank])
         if width and width_of(batch) != width:
             raise EpisodicError(
@@ -126,28 +129,35 @@ class Windows(BatchSource):
         steps = min(self.length, width - start)
         if steps < 1:
             batch, steps = tree_map_only(Tensor, lambda t: t[:0] if t.dim() else t, batch), 1
-        return self._cut(batch, start, start + steps + -steps % self._pad_to, rows)
+        padding = -steps % self._pad_to
+        return self._cut(batch, start, start + steps + padding, rows)
 
     def _cut(self, batch: Samples, start: int, stop: int, global_size: int) -> Samples:
         width, time, metadata = width_of(batch), time_dimension(batch), batch.metadata
-        lead, own, inputs = start - self.overlap + 1, input_name(batch), dict(batch.inputs)
+        input_start, main_input, inputs = (
+            start - self.overlap + 1,
+            input_name(batch),
+            dict(batch.inputs),
+        )
         if self._pad_to > 1 and MASK not in inputs:
             inputs[MASK] = torch.ones(len(batch), width, dtype=torch.int64)
         inputs = {
-            name: stretch(values, time, lead, stop, self._zero * (name == own))
+            name: padded_slice(
+                values, time, input_start, stop, self._zero if name == main_input else 0
+            )
             for name, values in inputs.items()
         }
-        if lead < 0 and MASK in inputs:  # The zeros in front are inputs, not padding.
-            inputs[MASK].narrow(time, 0, -lead).fill_(1)
+        if input_start < 0 and MASK in inputs:  # The zeros in front are inputs, not padding.
+            inputs[MASK].narrow(time, 0, -input_start).fill_(1)
 
         def target(name: str, values: Tensor, first: int, fill: int) -> Tensor:
             if name not in metadata.per_step and name != MASK:
                 return values.clone()
-            late = width - values.shape[1]  # Targets that are fewer belong to the last steps.
-            return stretch(values, 1, first - late, stop - late, fill)
+            offset = width - values.shape[1]  # Fewer targets than steps belong to the last steps.
+            return padded_slice(values, 1, first - offset, stop - offset, fill)
 
         extras = {
-            name: target(name, values, start if name == "loss_mask" else lead, 0)
+            name: target(name, values, start if name == "loss_mask" else input_start, 0)
             for name, values in batch.extras.items()
         }
         ends = batch.lengths if time == 1 else batch.lengths.amax(1)
@@ -163,7 +173,7 @@ class Windows(BatchSource):
             rows, widths = self.source.sizes(epoch)
             if widths is None:
                 widths = np.full_like(rows, width_of(self.source[0]))
-            spare = len(rows) % self._ranks * self.source.drop_last
+            spare = len(rows) % self._ranks if self.source.drop_last else 0
             batches = len(rows) - spare
             rows, widths = (
                 np.pad(values[:batches], (0, -batches % self._ranks)).reshape(-1, self._ranks)
@@ -174,4 +184,4 @@ class Windows(BatchSource):
         return rounds
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_rounds": None, "_held": (None, None)}
+        return {**vars(self), "_rounds": None, "_current_batch": (None, None)}

@@ -76,7 +76,7 @@ def test_a_store_that_did_not_record_stretching_is_served_with_a_warning(tmp_pat
 
     write_photos(tmp_path, (64, 128))
     today = episodic.load(tmp_path, encoder=images.Pixels(32))
-    with pytest.warns(UserWarning, match="before stores recorded"):
+    with pytest.warns(UserWarning, match="too old to record"):
         batch = first_batch(corpus := episodic.load(tmp_path, encoder=FirstRelease()))
     assert (batch.pixel_values.shape, corpus.fingerprint) == ((1, 3, 28, 28), today.fingerprint)
 

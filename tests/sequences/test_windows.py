@@ -168,7 +168,7 @@ def test_a_loaders_transforms_see_whole_sequences():
     windows = Windows(episodic.Batches(counting([10]), batch_size=1), 3)
     cut = [w.input_ids.tolist() for w in episodic.Loader(windows, transform=Resolution(2))]
     assert cut == [[[1, 3, 5]], [[7, 9]]]
-    with pytest.raises(episodic.EpisodicError, match="Leave out overlap"):
+    with pytest.raises(episodic.EpisodicError, match="overlap must be 1"):
         Windows(episodic.Batches(counting([4, 4]), batch_size=1, streams=True), 2, 2)
 
 
