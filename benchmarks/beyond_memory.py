@@ -40,9 +40,9 @@ class Noise:
 
 
 def row_by_row(corpus: episodic.Corpus, name: str) -> Callable[[int], None]:
-    arrays, dice = corpus.view.store.arrays, np.random.default_rng(0)
+    store, dice = corpus.view.store, np.random.default_rng(0)
     stream = (corpus.path / f"{name}.npy").open("rb", buffering=0)
-    offsets = arrays[name].strides[0] * arrays["steps.offsets"]
+    offsets = store.values(name).strides[0] * store.offsets("steps")
 
     def read(episodes: int) -> None:
         for row in dice.integers(len(corpus), size=episodes * ROWS):

@@ -99,7 +99,7 @@ def augmented(corpus: episodic.Corpus, records: np.ndarray, cores: int) -> None:
 
 def scenario(corpus: episodic.Corpus) -> None:
     taken = seconds({"made": lambda: continual.class_incremental(corpus, 10)})["made"]
-    pixels = corpus.view.store.arrays.pop("pixel_values")  # Reading one would now be an error.
+    pixels = corpus.view.store._arrays.pop("pixel_values")  # Reading one would now be an error.
     tracemalloc.start()
     continual.class_incremental(corpus, 10)
     peak = tracemalloc.get_traced_memory()[1]

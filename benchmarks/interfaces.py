@@ -84,7 +84,7 @@ def through_each(samples: list[dict], folder: Path) -> dict[str, float]:
 def evict(corpus: episodic.Corpus) -> None:
     """Take a store out of the page cache."""
     madvise = ctypes.CDLL(None).madvise
-    for array in corpus.view.store.arrays.values():
+    for array in corpus.view.store._arrays.values():
         skew = array.ctypes.data % mmap.PAGESIZE
         madvise(
             ctypes.c_void_p(array.ctypes.data - skew),
@@ -101,7 +101,7 @@ def cold(samples: list[dict]) -> None:
     corpus = episodic.load(copies, synthetic.bert_without_types(), max_length=512)
     tokens, store = corpus.path / "input_ids.npy", corpus.view.store
     batches = iter(episodic.Loader(episodic.Episodes(corpus, **SHAPE._asdict()), 8))
-    offsets = store.arrays["tokens.offsets"].copy()
+    offsets = store.offsets("tokens").copy()
 
     def read_rows(count: int) -> None:
         with tokens.open("rb", buffering=0) as stream:

@@ -55,7 +55,7 @@ def speech_commands(
     encoder = (audio.HtkMfcc if mfcc else audio.Waveform)(sample_rate=SECOND, length=SECOND)
     corpus = _commands(files, WORDS[words], encoder, lists=words == 35)
     if words == 10:
-        corpus = corpus.take((corpus.view.store.arrays[CLIP_LENGTH] == SECOND).nonzero()[0])
+        corpus = corpus.take((corpus.view.store.values(CLIP_LENGTH) == SECOND).nonzero()[0])
         shares: Any = {"train": 0.7, "val": 0.15, "test": 0.15}
         corpus = corpus.split("sample", **shares, seed=split_seed, keep_groups=False)
     return SequenceData(

@@ -46,7 +46,7 @@ def _noted(entry: Entry, name: str) -> Any:
 
 
 def _label_count(corpus: Corpus) -> int:
-    return int(corpus.view.store.arrays[LABELS].max()) + 1
+    return int(corpus.view.store.values(LABELS).max()) + 1
 
 
 @register("stored-features", MOCKINGJAY)
@@ -84,10 +84,10 @@ def stored_features(
         data[split] = Manifest(files.root, entries, variant=f"{frame_labels} {spectrograms}")
     corpus = audio.within(load(data), frames=max_frames, labels=max_labels)
     store, halving = corpus.view.store, {"halve_above": 1000 if frame_labels else 400}
-    if LABELS in store.longest:
+    if store.has_axis(LABELS):
         halving["halve_labels_above"] = 150
-    if spectrograms or LABELS not in store.arrays:
-        width = store.arrays[LABELS if spectrograms else "input_features"].shape[1]
+    if spectrograms or not store.has_column(LABELS):
+        width = store.values(LABELS if spectrograms else "input_features").shape[1]
         return of_frames(corpus, width, None, defaults=halving, absent=absent)
     return of_frames(corpus, _label_count(corpus), None, defaults=halving, absent=absent)
 

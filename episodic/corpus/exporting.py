@@ -65,16 +65,15 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
     """Yield each sample under our field names, in file order. Absent fields are None."""
     view, store = corpus.view, corpus.view.store
     for rows in store.in_pieces(view.rows()):
-        cells = store.arrays["cell"][rows]
         fields = (
             store.strings("text", rows),
             store.strings("text_pair", rows),
-            store.cells["class"][cells].tolist(),
+            store.classes_of(rows).tolist(),
             view.split_of_row[rows].tolist(),
-            store.cells["task"][cells].tolist(),
+            store.tasks_of(rows).tolist(),
             store.strings("group_name", rows),
             store.linking_ids[rows].tolist(),
-            store.arrays["augmented"][rows].tolist(),
+            store.is_copy(rows).tolist(),
             _vectors(corpus, rows),
         )
         for text, pair, label, split, number, group, given, is_copy, vector in zip(
@@ -102,7 +101,7 @@ def _vectors(corpus: Corpus, rows: Ints) -> list[Array]:
     """Return the teacher's vectors. One-hot ones among logits become the logits they stand for."""
     vectors, view = corpus.teacher_encodings(rows), corpus.view
     if view.gold_among_logits is not None:
-        tasks = view.store.cells["task"][view.store.arrays["cell"][rows]]
+        tasks = view.store.tasks_of(rows)
         is_gold = np.array([view.gold_tasks(split) for split in view.splits])
         is_merged = view.gold_among_logits[rows] & ~is_gold[view.split_of_row[rows], tasks]
         for place in np.flatnonzero(is_merged).tolist():

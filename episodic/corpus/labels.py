@@ -40,7 +40,6 @@ class Labels:
         label_of[own] = first + np.arange(len(own))
         # The last entry is for the class -1 of unlabelled samples.
         self._of_class = np.r_[label_of[store.class_numbers], IGNORED]
-        self.of_cell = self._of_class[store.cells["class"]]
 
     def of(self, rows: Rows = ALL) -> Ints:
         """Return the label of each sample, or `IGNORED`."""

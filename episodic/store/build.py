@@ -108,7 +108,7 @@ def _write(
     metadata: dict[str, object],
     options: BuildOptions,
 ) -> None:
-    if former and former.index["settings"]["encoder"] != settings.encoder.fingerprint:
+    if former and former.encoder != settings.encoder.fingerprint:
         former = None  # It was fitted to other data.
     writer, stamps = Writer(folder, [*BOOKKEEPING, *settings.encoder.columns]), files.stamps()
     problems = Problems(settings.on_error)

@@ -26,12 +26,6 @@ class Columnar:
     _longest: dict[str, int]
     _constant: Collection[str] = ()
 
-    # Until their last users are converted.
-    arrays = property(lambda self: self._arrays)
-    longest = property(lambda self: self._longest)
-    constant = property(lambda self: self._constant)
-    index = property(lambda self: self._index)
-
     def has_column(self, name: str) -> bool:
         return name in self._arrays
 

@@ -267,13 +267,3 @@ class Store(Mapped):
         name = self.class_names[label] if label >= 0 else None
         form = task.form if cells.taught[number] else 0
         return Cell(self.splits[cells.splits[number]], task.teacher, task.language, name, form)
-
-    # Until their last users are converted.
-    index = property(lambda self: {**self._index, "settings": self.settings})
-
-    @property
-    def cells(self) -> dict[str, Ints]:
-        return {name: np.array(values) for name, values in self._index["cells"].items()}
-
-    def cell(self, number: int) -> Cell:
-        return self._cell(number)

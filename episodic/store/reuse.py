@@ -16,11 +16,11 @@ def stretches(stamps: Words, former: Store | None) -> Iterator[tuple[range, Iter
     if former is None or former.altered_files():
         yield range(len(stamps)), None
         return
-    known = former.arrays["source_stamps"]
+    known = former.values("source_stamps")
     order = known.argsort()
     old = order[known[order].searchsorted(stamps).clip(max=len(known) - 1)]
     is_known = known[old] == stamps
-    first_rows = former.arrays["file"].searchsorted(np.arange(len(known) + 1, dtype=np.int32))
+    first_rows = former.values("file").searchsorted(np.arange(len(known) + 1, dtype=np.int32))
     # Within a run, files follow each other in both stores, so their rows do too.
     breaks = (is_known[1:] != is_known[:-1]) | (is_known[1:] & (np.diff(old) != 1))
     for start, stop in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(stamps)]):
@@ -34,5 +34,5 @@ def stretches(stamps: Words, former: Store | None) -> Iterator[tuple[range, Iter
 def _copies(former: Store, rows: Ints, shift: int) -> Iterator[Part]:
     for piece in former.in_pieces(rows):
         part = former.part(piece)
-        part.columns["file"] = former.arrays["file"][piece] + shift
+        part.columns["file"] = former.values("file")[piece] + shift
         yield part

@@ -86,7 +86,7 @@ def test_asking_for_classes(intents):
 def test_making_scenarios_reads_no_image(tmp_path):
     write_mnist(tmp_path)
     corpus = episodic.load(tmp_path)
-    del corpus.view.store.arrays["pixel_values"]
+    del corpus.view.store._arrays["pixel_values"]
     made = continual.class_incremental(corpus, 10), continual.permuted_pixels(corpus, 10)
     assert {stage.train.path for scenario in made for stage in scenario} == {corpus.path}
 

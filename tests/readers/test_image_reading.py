@@ -215,9 +215,9 @@ def test_processes_build_the_same_store(tmp_path):
     write_folders(tmp_path / "data", "ab", 100, (4, 4))
     write_image(tmp_path / "data/c/0.png", noise(4, 4, 3))
     packed = shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data")
-    alone = episodic.load(packed).view.store.index["files"]
+    alone = episodic.load(packed).view.store.checksum
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        assert episodic.load(packed, executor=pool, rebuild=True).view.store.index["files"] == alone
+        assert episodic.load(packed, executor=pool, rebuild=True).view.store.checksum == alone
 
 
 def png_claiming(width, height):

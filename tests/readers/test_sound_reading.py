@@ -325,10 +325,10 @@ def test_refused_files_leave_no_descriptor_open(tmp_path):
 def test_processes_build_the_same_store(tmp_path):
     write_librispeech(tmp_path, "train-clean-100", ["AB", "BA"])
     encoder = audio.Mfcc(targets=Vocabulary())
-    alone = episodic.load(tmp_path, encoder=encoder).view.store.index["files"]
+    alone = episodic.load(tmp_path, encoder=encoder).view.store.checksum
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         shared = episodic.load(tmp_path, encoder=encoder, executor=pool, rebuild=True)
-    assert shared.view.store.index["files"] == alone
+    assert shared.view.store.checksum == alone
 
 
 @pytest.mark.parametrize("name", ["speaker", "Speaker_ID"])
