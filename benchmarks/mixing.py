@@ -1,4 +1,4 @@
-"""The time that a `Mix` takes through a `Loader`, over that of one of its sources alone."""
+"""The time that a `Mix` takes through a `Loader`, over that of one source of the same samples."""
 
 from collections import deque
 from collections.abc import Callable
@@ -15,11 +15,11 @@ from benchmarks.timing import at_most, print_table, seconds
 SHAPES = ((5, 1, 1), (5, 5, 15), (20, 5, 5))
 SOURCES = (2, 4, 8)
 BATCH_SIZES = (1, 8, 64)
-SAMPLES = 12_000  # In each corpus.
+SAMPLES = 96_000  # In all, however many corpora they are divided into.
 TARGET = 2
 # Each turn serves this many rows, which is several of a mix's blocks.
-ROWS = 250_000
-MOST_BATCHES = 8_000
+ROWS = 200_000
+MOST_BATCHES = 6_000
 
 
 def rival(source: Any, batch_size: int, steps: int, is_iterated: bool) -> Callable[[], None]:
@@ -34,27 +34,35 @@ def rival(source: Any, batch_size: int, steps: int, is_iterated: bool) -> Callab
 
 
 def ratios(
-    corpora: list[episodic.Corpus], shape: tuple[int, int, int], batch_size: int, is_iterated: bool
+    corpora: dict[int, list[episodic.Corpus]],
+    shape: tuple[int, int, int],
+    batch_size: int,
+    is_iterated: bool,
 ) -> list[float]:
     """Return the ratio for each number of sources."""
     ways, shots, queries = shape
-    sources = [episodic.Episodes(c, ways=ways, shots=shots, queries=queries) for c in corpora]
     steps = min(ROWS // (batch_size * ways * (shots + queries)), MOST_BATCHES)
-    served = {"alone": sources[0], **{str(n): episodic.Mix(sources[:n]) for n in SOURCES}}
-    rivals = {name: rival(own, batch_size, steps, is_iterated) for name, own in served.items()}
+    rivals = {}
+    for count, own in corpora.items():
+        sources = [episodic.Episodes(c, ways=ways, shots=shots, queries=queries) for c in own]
+        source = episodic.Mix(sources) if count > 1 else sources[0]
+        rivals[str(count)] = rival(source, batch_size, steps, is_iterated)
     times = seconds(rivals, rounds=5)
-    return [times[str(count)] / times["alone"] for count in SOURCES]
+    return [times[str(count)] / times["1"] for count in SOURCES]
+
+
+def divided(samples: list[dict[str, Any]], count: int) -> list[episodic.Corpus]:
+    size, tokenizer = len(samples) // count, synthetic.bert_without_types()
+    return [episodic.load(samples[n * size : (n + 1) * size], tokenizer) for n in range(count)]
 
 
 def run(scratch: Path) -> None:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     for teacher in (False, True):
-        samples = synthetic.samples(SAMPLES * max(SOURCES), 100, teacher=teacher)
-        corpora = [
-            episodic.load(list(islice(samples, SAMPLES)), synthetic.bert_without_types())
-            for _ in range(max(SOURCES))
-        ]
+        samples = list(synthetic.samples(SAMPLES, 100, teacher=teacher))
+        corpora = {count: divided(samples, count) for count in (1, *SOURCES)}
+        del samples
         rows = []
         for is_iterated in (False, True):
             for size in BATCH_SIZES:

@@ -63,7 +63,7 @@ class Loader:
         world_size: The number of ranks, with the same default. `1` turns sharding off.
     """
 
-    # For Lightning, which expects a loader that has the first to have both.
+    # Lightning calls `sampler.set_epoch`, and expects a `batch_sampler` beside any sampler.
     sampler, batch_sampler = CallbackCheck(), None
 
     def __init__(
@@ -104,7 +104,8 @@ class Loader:
     @property
     def source(self) -> Source[Any]:
         """The source with its transforms, as this number of ranks sees it."""
-        if (world_size := self.world_size) not in self._sources:
+        world_size = self.world_size
+        if world_size not in self._sources:
             self._sources[world_size] = self._sources[1].for_ranks(world_size)
         return self._sources[world_size]
 
@@ -166,7 +167,8 @@ class Loader:
         self._resuming = cursor.is_unfinished or bool(state.get("same_pass"))
 
     def _check_source(self, state: Mapping[str, Any]) -> None:
-        if not isinstance(state, Mapping) or not {"format", "source", *Cursor._fields} <= {*state}:
+        required = {"format", "source", *Cursor._fields}
+        if not isinstance(state, Mapping) or not required.issubset(state):
             raise EpisodicError("This is not a loader's state. Pass what state_dict() returned.")
         if state["format"] not in (1, STATE_FORMAT):
             raise EpisodicError(
@@ -210,7 +212,8 @@ class Loader:
 
     def _epoch_due(self) -> int:
         epoch, consumed, end = self._cursor
-        return epoch + (0 < consumed == end)
+        has_ended = consumed > 0 and consumed == end
+        return epoch + 1 if has_ended else epoch
 
     def _kept(self, items: int) -> int:
         """Return how many of so many items are served: under `drop_last`, only whole steps."""
@@ -227,7 +230,9 @@ class Loader:
             # The steps may be wider now than when the pass began.
             end = None if end is None else consumed + self._kept(end - consumed)
             return Cursor(epoch, consumed, end)
-        start, epoch = consumed if self._is_endless else 0, epoch + (consumed > 0)
+        start = consumed if self._is_endless else 0
+        if consumed > 0:
+            epoch += 1
         items = self._items_in_pass(epoch)
         return Cursor(epoch, start, None if items is None else start + items)
 

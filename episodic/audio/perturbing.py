@@ -58,12 +58,10 @@ class Perturb(BuiltInTransform):
             raise EpisodicError("length and tempo must be above 0.")
 
     def transform(self, batch: Samples, key: Key) -> Samples:
-        store, waves = batch.metadata.provenance.store, batch.inputs.get("input_values")
-        rate = store and store.notes.get("sample_rate")
+        stores, waves = batch.metadata.provenance.stores, batch.inputs.get("input_values")
+        rate = stores[0].notes.get("sample_rate") if stores else None  # A Mix has one rate.
         if not rate or waves is None or waves.dim() != 2 or batch.metadata.per_step:
-            raise EpisodicError(
-                "Perturb needs plain waveforms from one corpus, not features or a Mix."
-            )
+            raise EpisodicError("Perturb needs plain waveforms from a corpus, not features.")
         if self.features and self.features.sample_rate not in (None, rate):
             raise EpisodicError(
                 f"The clips are at {rate} Hz. Give the sample rate to Waveform instead."

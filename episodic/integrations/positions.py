@@ -19,7 +19,7 @@ Key = tuple[str, int]
 
 def loaders_in(collection: Any) -> list["Loader"]:
     """Return the loaders in a loader, or in nested lists and dicts of any iterables."""
-    # Not imported: that takes time, and a program that has not done so has no Loader.
+    # Importing it takes time, and a program that has not imported it has no Loader.
     module = sys.modules.get("episodic.loader")
     if module is None:
         return []
@@ -70,7 +70,8 @@ class Positions:
         self.states()
         self._loaders = _loaders_by_key(loaders)
         for key, loader in self._loaders.items():
-            if saved := self._states.get(key):
+            saved = self._states.get(key)
+            if saved:
                 end = saved["consumed" if end_pass else "end"]
                 place = {"epoch": saved["epoch"], "consumed": saved["consumed"], "end": end}
                 place["order"] = None if end_pass else saved.get("order")

@@ -64,14 +64,14 @@ class TrainerHooks:
         if trainer.state.fn != "fit":
             return
         fit_loop = checkpoint.get("loops", {}).get("fit_loop", {}).get("state_dict", {})
-        lightnings = fit_loop.get("combined_loader", [])
-        ours = list(filter(is_loader_state, lightnings))
+        loader_states = fit_loop.get("combined_loader", [])
+        ours = list(filter(is_loader_state, loader_states))
         if ours and CHECKPOINT_KEY not in checkpoint:  # It was written without this callback.
             checkpoint[CHECKPOINT_KEY] = {"training": ours}
         if CHECKPOINT_KEY not in checkpoint:
             return
-        if len(ours) == len(lightnings):
-            # Or it would take the length of the resumed epoch for that of every epoch.
+        if len(ours) == len(loader_states):
+            # Otherwise Lightning would give every epoch the length of the resumed one.
             fit_loop.pop("combined_loader", None)
         saved = checkpoint[CHECKPOINT_KEY]
         self._training = Positions(saved["training"])
@@ -157,7 +157,7 @@ class TrainerHooks:
 
 
 def _require_length(stage: str, batches: float | list[float]) -> None:
-    """Told of no length, Lightning fetches a batch early: before any hook, and past checkpoints."""
+    """Refuse an epoch without a length, in which Lightning reads ahead of hooks and checkpoints."""
     if math.inf in tree_leaves(batches):
         raise EpisodicError(
             "Under Lightning an epoch with a Loader needs a length: pass steps= to an endless "

@@ -7,7 +7,7 @@ import numpy as np
 
 from episodic.rng import Ints
 
-# A block this size still fits the processor's cache, and hides the cost of each NumPy call.
+# A block this size still fits the processor's cache, and makes NumPy's cost per call negligible.
 BLOCK_ROWS = 16_384
 GROWTH = 8
 
@@ -47,11 +47,11 @@ class ReadAhead(Generic[Plan]):
         """Return a plan that holds `length` items from `start`, and their place in it."""
         first, stride, held_length, requests, held = self._block
         request, off_stride = divmod(start - first, stride)
-        on_course = length == held_length and not off_stride
+        keeps_stride = length == held_length and not off_stride
         plan: Plan = held  # type: ignore[assignment]
-        if on_course and 0 <= request < requests:
+        if keeps_stride and 0 <= request < requests:
             return plan, request * length
-        if on_course and request == requests:
+        if keeps_stride and request == requests:
             requests = min(GROWTH * requests, BLOCK_ROWS * requests // (plan.rows + 1) + 1)
         else:
             requests, stride = 1, min(max(start - first, length), 2**31)

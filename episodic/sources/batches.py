@@ -50,7 +50,7 @@ class Batches(BatchSource):
         drop_last: Whether to leave out a last batch, or a last step of all ranks, that is not full.
         pad_last: Whether to fill up such a batch instead. `valid` then marks the real rows.
         pad_to: Widths are rounded up to a multiple of this.
-        by_length: Whether batches hold rows of like length, longest first unless shuffled.
+        by_length: Whether batches hold rows of similar length, longest first unless shuffled.
         max_tokens: Fills such batches up to this many steps, padding included.
         halve_above: A full batch by length is cut in two if its longest input exceeds this.
         halve_labels_above: The same for its longest row of labels.
@@ -107,17 +107,17 @@ class Batches(BatchSource):
         self.drop_last, self.pad_last, self._only = drop_last, pad_last, only
         if pad_last and (drop_last or max_tokens or streams):
             raise EpisodicError(
-                "pad_last=True goes with none of drop_last, max_tokens and streams."
+                "pad_last=True cannot be combined with drop_last, max_tokens or streams."
             )
         self._pad_to = 1 if pad_to is None else whole_number("pad_to", pad_to, least=1)
         if pad_to is not None:
-            self._lengths(0, "inputs")
+            self._lengths(0, "inputs")  # This refuses inputs of one fixed length.
         self._given = None if order is None else self.items.checked_ids(order)
         if self._given is not None and not np.isin(self._given, self.items.ids).all():
             raise EpisodicError(f"order= names samples that are not in the split {self.split!r}.")
         self._epochs_differ = bool(shuffle or parts > 1 or only or self.items.changes)
         self._current: _Current | None = None
-        self._epoch(0)  # Whatever cannot be served is refused now.
+        self._epoch(0)  # Planned now, so that wrong settings fail here.
 
     @property
     def classes(self) -> list[str | None]:
@@ -130,7 +130,7 @@ class Batches(BatchSource):
     def fingerprint(self) -> str:
         """A digest of the samples, their order and the settings."""
         is_seeded = self.options.shuffle or self.options.subset is not None
-        # Without those left at their defaults, so that a new option outdates no saved state.
+        # Defaults are left out, so that adding an option does not outdate saved states.
         options = {name: value for name, value in vars(self.options).items() if value}
         options["seed"] = is_seeded and str(self.seed)
         chosen = self._given, self._only and stable_name(self._only)
@@ -158,9 +158,8 @@ class Batches(BatchSource):
         order, bounds = self._epoch(epoch).plan
         if self.items.lengths("inputs", epoch) is None:
             return np.diff(bounds), None
-        return np.diff(bounds), np.maximum.reduceat(
-            self._lengths(epoch, "inputs")[order], bounds[:-1]
-        )
+        lengths = self._lengths(epoch, "inputs")[order]
+        return np.diff(bounds), np.maximum.reduceat(lengths, bounds[:-1])
 
     def for_ranks(self, world_size: int) -> Self:
         if not self.options.streams or world_size == self.options.ranks:
@@ -176,7 +175,7 @@ class Batches(BatchSource):
 
     def fetch(self, indices: range, epoch: int, step: range, stack: bool) -> Samples:
         _, plan, bounds, ahead, _ = self._epoch(epoch)
-        index = indices.start if indices else len(bounds)
+        index = indices.start if indices else len(bounds)  # Past the end, batches are empty.
         prepared, place = ahead.find(index, 1, partial(self._prepare, plan, epoch))
         rows = bounds[min(step.stop, len(bounds) - 1)] - bounds[step.start]
         batch = prepared.block.one(place, prepared.metadata._replace(global_size=rows))
@@ -200,11 +199,14 @@ class Batches(BatchSource):
         slots = Slots.of(stops - starts)
         ids = plan.order[starts[slots.owner] + slots.rank]
         prepared = self.items.prepare(ids, slots.offsets, epoch, self._pad_to)
+        # Even an empty batch counts as some rows, which limits how far ahead is planned.
         return prepared._replace(rows=max(prepared.rows, 8 * len(indices)))
 
     def _epoch(self, epoch: int) -> _Current:
-        epoch *= self._epochs_differ
-        if (current := self._current) is None or current.number != epoch:
+        if not self._epochs_differ:
+            epoch = 0
+        current = self._current  # Read once: another thread may replace it.
+        if current is None or current.number != epoch:
             ids = self.items.ids if self._given is None else self._given
             ids = chosen_items(self.options, self.split, ids, epoch)
             if self._only and len(ids):
@@ -216,14 +218,15 @@ class Batches(BatchSource):
                 raise SamplingError(f"Epoch {epoch} has no samples. Use fewer parts, or keep more.")
             stream = rng.key("turns", self.split, self.seed, epoch)
             plan = in_batches(self.options, ids, partial(self._lengths, epoch), stream)
-            # By place, since saving a corpus gives its samples new ids.
+            # Of their places in the split, since saving a corpus gives its samples new ids.
             chosen = rng.digest(self.items.ids.searchsorted(ids)) if self._only else None
             current = _Current(epoch, plan, plan.bounds.tolist(), ReadAhead(), chosen)
             self._current = current
         return current
 
     def _lengths(self, epoch: int, of: str) -> Ints:
-        if (lengths := self.items.lengths(of, epoch)) is None:
+        lengths = self.items.lengths(of, epoch)
+        if lengths is None:
             raise EpisodicError(
                 f"These {of} are stored at one length, so by_length, max_tokens, halving and "
                 "pad_to have nothing to work on. Use a plain batch_size."

@@ -80,7 +80,8 @@ class Items(ABC):
 
     def checked_ids(self, sample_ids: Any) -> Ints:
         ids = ids_below(self.ids[-1] + 1, sample_ids)
-        if absent := ids[~np.isin(ids, self.ids)].tolist():
+        absent = ids[~np.isin(ids, self.ids)].tolist()
+        if absent:
             raise EpisodicError(f"The samples {listed(absent)} are not in split {self.split!r}.")
         return ids
 

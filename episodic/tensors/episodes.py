@@ -20,6 +20,7 @@ from episodic.tensors.summary import episode_table, episode_title
 Origin = tuple[str, str | None, str | None, bool, tuple[str, ...], int, str]
 # The part of a batch that one side of an episode fills: its rows, then its positions on each axis.
 Extent = tuple[slice, ...]
+# What it takes to cut an episode out of a batch. The extents are the support's and the query's.
 Outline = tuple[Origin, Metadata, Extent, Extent]
 
 
@@ -133,18 +134,21 @@ def _cutter(stack: Samples) -> Callable[[int, Extent, Metadata], Samples]:
     except (TypeError, RuntimeError):  # On a device, or with gradients.
         arrays, pack, wrap = tensors, Tensor.contiguous, torch.as_tensor
     labels, sample_ids, *rest = arrays
+    input_arrays, extra_arrays = rest[: len(stack.inputs)], rest[len(stack.inputs) :]
     numbers = _axis_numbers(stack.metadata.axes)
-    inputs = [(name, rest.pop(0), numbers.get(name)) for name in stack.inputs]
-    extras = list(zip(stack.extras, rest, strict=True))
+    inputs = list(zip(stack.inputs, input_arrays, map(numbers.get, stack.inputs), strict=True))
+    extras = list(zip(stack.extras, extra_arrays, strict=True))
 
     def cut(place: int, extent: Extent, metadata: Metadata) -> Samples:
         rows, own_inputs, own_extras = extent[0], {}, {}
         for name, values, axis in inputs:
             own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
         for name, values in extras:
-            ways: Any = slice(metadata.ways) if name == TEACHER_LOGITS else ...
-            ways = extent[numbers[name]] if name in numbers else ways
-            own_extras[name] = wrap(pack(values[place, rows, ways]))
+            if name in numbers:
+                columns: Any = extent[numbers[name]]
+            else:
+                columns = slice(metadata.ways) if name == TEACHER_LOGITS else ...
+            own_extras[name] = wrap(pack(values[place, rows, columns]))
         own_labels, own_ids = wrap(labels[place, rows]), wrap(sample_ids[place, rows])
         return Samples(own_inputs, own_labels, own_ids, own_extras, metadata)
 

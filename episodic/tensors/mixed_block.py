@@ -29,7 +29,7 @@ class MixedBlock(Block):
         starts, counts = (counts.cumsum() - counts)[segments], counts[segments]
         offsets = np.r_[0, counts.cumsum()]
         order = (starts - offsets[:-1]).repeat(counts) + np.arange(offsets[-1])
-        self._rows = rows = MixedRows([len(part.draw.rows) for part in parts], order)
+        self._rows = rows = MixedRows([len(part.draw.rows) for part in parts], order, len(segments))
 
         ids = rows.merged([part.draw.rows for part in parts])
         labels = rows.merged([part.draw.labels for part in parts])

@@ -64,7 +64,7 @@ class Padder(ABC):
         self.axis, self.columns, self.longest, self.blank = axis, columns, longest, blank
         self._varied = [_Bits.of(column) for column in columns if column.name not in blank]
         self._constant = [(c, np.dtype(c.served_as)) for c in columns if c.name in blank]
-        self._prefetchers: list[Prefetcher] = []
+        self.prefetchers: list[Prefetcher] = []
         self._fills = {column.name: column.fill for column in columns}
         if axis.mask:
             self._fills[axis.mask] = 0
@@ -90,7 +90,7 @@ class Padder(ABC):
 
     def prefetch(self, values_at: Ints, width: int) -> None:
         """Ask the disk for these windows of any column that may not fit in memory."""
-        for prefetcher in self._prefetchers:
+        for prefetcher in self.prefetchers:
             shift = self.longest - width if self.axis.pad_left else 0
             prefetcher.ask_for(values_at + shift, width)
 
@@ -106,7 +106,7 @@ class Padder(ABC):
         if width > self.longest:
             return self._pad_beyond_longest(values_at, masks_at, lead, width, into)
         columns, masks = self._by_width.get(width) or self._windows(width)
-        if self._prefetchers:
+        if self.prefetchers:
             self.prefetch(values_at, width)
         shape = (*lead, width)
         for (name, bits, fill_bits, stored, served, trailing), values, keep in columns:
@@ -185,7 +185,7 @@ class StorePadder(Padder):
         self._offsets = store.offsets(axis.name)
         self._ends = self._offsets[1:]
         prefetchers = (Prefetcher.of(store.values(column.name)) for column in self._varied)
-        self._prefetchers = [prefetcher for prefetcher in prefetchers if prefetcher]
+        self.prefetchers = [prefetcher for prefetcher in prefetchers if prefetcher]
 
     def value_windows(self, name: str, width: int) -> Array:
         return self._sliding(self._store.values(name), width)

@@ -17,8 +17,9 @@ def own_device(device: torch.device) -> torch.device:
     """Return `device`, or for a bare "cuda" the GPU of this process."""
     if device.type != "cuda" or device.index is not None:
         return device
-    # GPU 0 is current in every process until the program chooses, so only another is a choice.
-    if chosen := torch.cuda.current_device():
+    # Every process starts on GPU 0, so only another GPU shows that the program has chosen one.
+    chosen = torch.cuda.current_device()
+    if chosen != 0:
         return torch.device("cuda", chosen)
     rank = 0
     if torch.distributed.is_available() and torch.distributed.is_initialized():
@@ -55,7 +56,8 @@ def one_step_ahead(
     copies = (begin(*step) for step in steps)
     following = next(copies, None)
     while following:
-        (tag, batch, copied), following = following, next(copies, None)
+        tag, batch, copied = following
+        following = next(copies, None)
         if copied is not None:
             _hand_over(batch, copied, torch.cuda.current_stream(device))
         yield tag, batch
@@ -65,5 +67,5 @@ def _hand_over(batch: Any, copied: torch.cuda.Event, computing: torch.cuda.Strea
     computing.wait_event(copied)
     for leaf in tree_leaves(batch):
         if isinstance(leaf, Tensor):
-            # Or the allocator could hand the memory to a later copy while kernels still read it.
+            # Stops the allocator from reusing the memory while kernels still read it.
             leaf.record_stream(computing)

@@ -22,7 +22,7 @@ RAGGED = {"ways": (2, 3), "shots": (0, 2), "queries": (1, 2)}
 FLOOR = -10_000
 
 
-def texts(side, longer=0, pair=False):
+def texts(side, pair=False):
     own = copy.deepcopy(tokenizer())
     own.padding_side, own.model_input_names = (
         side,
@@ -32,7 +32,9 @@ def texts(side, longer=0, pair=False):
         {**row, "teacher_encoding": {"c0": number, "c1": -1, "c2": 2}}
         for number, row in enumerate(rows([5, 6, 7], language="de"))
     ]
-    long = [{**row, "text": row["text"] + " so" * longer} for row in rows([6] * 5)]
+    long = rows([6] * 5)
+    for row in long[::7]:
+        row["text"] += " so" * 90
     if pair:
         long = [{**row, "text_pair": "so so"} for row in long]
     unordered = [{**row, "teacher_encoding": [1, 2, 3, 4]} for row in rows([4] * 3, teacher="u")]
@@ -44,23 +46,21 @@ def texts(side, longer=0, pair=False):
     ]
 
 
-def images(folder, side):
+def images(folder):
     corpora = []
     for seed in (0, 1):
         for split in ("train", "test"):
-            write_folders(
-                folder / f"{seed}/{split}", "abc", 4, (side, side, 3), seed=[seed, len(split)]
-            )
+            write_folders(folder / f"{seed}/{split}", "abc", 4, (4, 4, 3), seed=[seed, len(split)])
         corpora.append(episodic.load(folder / str(seed)))
     corpora.append(permuted_pixels(corpora[0], 2)[1].train)
     return [Episodes(corpus, "train", **RAGGED) for corpus in corpora]
 
 
-def sound(folder, steps):
+def sound(folder):
     sources = []
     for seed in (1, 2):
         for number in range(12):
-            wave = clip(seed * steps + 3 * number, [seed, number]) / seed
+            wave = clip(20 * seed + 3 * number, [seed, number]) / seed
             write_sound(folder / f"{seed}/c{number % 3}/{number}.wav", wave)
         corpus = audio.normalize(episodic.load(folder / str(seed)), "all")
         sources.append(Episodes(corpus, **RAGGED, pad_to=seed))
@@ -72,22 +72,22 @@ def embedded(model):
     return [Episodes(episodic.embed(corpus, model), **RAGGED) for corpus in corpora]
 
 
-# Small rows and large ones are read in different ways.
 CASES = {
-    "short texts": lambda folder, model: texts("right", 40),
-    "long texts": lambda folder, model: texts("right", 480),
-    "short pairs, left": lambda folder, model: texts("left", 40, pair=True),
-    "long pairs, left": lambda folder, model: texts("left", 480, pair=True),
-    "small images": lambda folder, model: images(folder, 4),
-    "large images": lambda folder, model: images(folder, 16),
-    "short sound": lambda folder, model: sound(folder, 20),
-    "long sound": lambda folder, model: sound(folder, 2000),
+    "texts": lambda folder, model: texts("right"),
+    "pairs, padded on the left": lambda folder, model: texts("left", pair=True),
+    "images": lambda folder, model: images(folder),
+    "sound": lambda folder, model: sound(folder),
     "embeddings": lambda folder, model: embedded(model),
 }
 
 
+@pytest.fixture(params=[0, 2**30], ids=["read from the stores", "copied together"])
+def _way_of_reading(request, monkeypatch):
+    monkeypatch.setattr("episodic.tensors.mixed_columns.SMALL_SEGMENT_BYTES", request.param)
+
+
 @pytest.fixture(params=CASES)
-def mix(request, tmp_path, tiny_model):
+def mix(request, tmp_path, tiny_model, _way_of_reading):
     return Mix(CASES[request.param](tmp_path, tiny_model), count=100)
 
 
@@ -157,11 +157,19 @@ def test_a_rank_past_the_end_gets_a_batch_without_episodes(mix):
 
 
 def test_a_transform_finds_each_rows_own_store(tmp_path):
-    mix, drop = Mix(sound(tmp_path, 20), count=16), audio.DropSteps(50)
+    mix, drop = Mix(sound(tmp_path), count=16), audio.DropSteps(50)
     (batch,) = Loader(mix, 16, transform=drop)
     for episode in batch:
         own = drop(mix.source_of(episode.index)[episode.index].query).input_values
         assert torch.equal(episode.query.input_values[:, : own.shape[1]], own)
+
+
+def test_a_mix_of_sound_can_be_perturbed(tmp_path):
+    mix = Mix(sound(tmp_path), count=8)
+    halve = audio.Perturb(gain=(0.5, 0.5), probability=0)
+    (plain,), (halved,) = Loader(mix, 8), Loader(mix, 8, transform=halve, augment=True)
+    values = halved.query.input_values
+    torch.testing.assert_close(values, plain.query.input_values[..., : values.shape[2]] / 2)
 
 
 def guess(episode):
