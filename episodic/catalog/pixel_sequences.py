@@ -12,7 +12,7 @@ from episodic.corpus.loading import load
 from episodic.corpus.subsets import floor_of, held_out
 from episodic.errors import DataError, EpisodicError, one_of, share, whole_number
 from episodic.images import Cutout, Pixels, RandomCrop, RandomFlip, Standardize
-from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, ListedFiles
 from episodic.schema.names import natural_order
 from episodic.sequences import SequenceData
 from episodic.sequences.from_images import NextByte, PixelSteps
@@ -23,7 +23,9 @@ LONG_RANGE_ARENA = "https://github.com/google-research/long-range-arena"
 # The published archive has this file with no content.
 EMPTY_IN_PATHFINDER = ("pathfinder32", "curv_baseline", "imgs", "0", "sample_172.png")
 
-_AUGMENT: list[Transform] = [RandomCrop(padding=4, fill="symmetric"), RandomFlip()]
+
+def _augmenting(is_wanted: bool) -> list[Transform]:
+    return [RandomCrop(padding=4, fill="symmetric"), RandomFlip()] if is_wanted else []
 
 
 def with_val(corpus: Corpus, val: float, seed: int) -> Corpus:
@@ -67,6 +69,7 @@ def cifar10(
         raise EpisodicError("Only grey images can be tokens. Pass grey=True too.")
     colour = Standardize((0.4914, 0.4822, 0.4465), (0.247, 0.243, 0.261))
     scaling = [] if tokens else [Standardize(122.6 / 255, 61 / 255) if grey else colour]
+    cutting = [Cutout()] if cutout else []
     channels = 1 if grey else 3
     return SequenceData(
         d_input=256 if tokens else channels * (1 + (order == "transpose")),
@@ -75,7 +78,7 @@ def cifar10(
         corpus=with_val(
             image_sets.cifar10(files, Pixels(channels=1) if grey else None), val, split_seed
         ),
-        transform=[*_AUGMENT * augment, *scaling, *[Cutout()] * cutout, PixelSteps(order, tokens)],
+        transform=[*_augmenting(augment), *scaling, *cutting, PixelSteps(order, tokens)],
     )
 
 
@@ -95,7 +98,7 @@ def cifar10_generation(
         d_output=3 * whole_number("mixtures", mixtures) or 256,
         l_output=3072,
         corpus=with_val(image_sets.cifar10(files), val, split_seed),
-        transform=[*_AUGMENT * augment, NextByte(tokens, planes, factored=False)],
+        transform=[*_augmenting(augment), NextByte(tokens, planes, factored=False)],
     )
 
 
@@ -113,7 +116,7 @@ def cifar10_factored(
         d_output=10 * whole_number("mixtures", mixtures) or 3 * 256,
         l_output=1024,
         corpus=with_val(image_sets.cifar10(files), val, split_seed),
-        transform=[*_AUGMENT * augment, NextByte(tokens=False, planes=False, factored=True)],
+        transform=[*_augmenting(augment), NextByte(tokens=False, planes=False, factored=True)],
     )
 
 
@@ -136,7 +139,7 @@ def pathfinder(
     folder = files.find(f"pathfinder{side}") / difficulty
     if not (entries := list(_pathfinder_entries(folder))):
         raise files.missing(f"'pathfinder{side}/{difficulty}/metadata/0.npy'")
-    corpus = load({"train": Manifest(folder, entries)}, encoder=Pixels(channels=1))
+    corpus = load({"train": ListedFiles(folder, entries)}, encoder=Pixels(channels=1))
     counts = {
         name: floor_of(len(corpus), share(name, own))
         for name, own in [("val", val), ("test", test)]

@@ -12,7 +12,7 @@ from episodic.corpus.loading import load
 from episodic.corpus.subsets import floor_of
 from episodic.encoders.sound import CLIP_LENGTH
 from episodic.errors import EpisodicError, one_of, whole_number
-from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, ListedFiles
 from episodic.schema.names import natural_order
 from episodic.sequences import SequenceData
 from episodic.tensors.samples import Samples
@@ -39,7 +39,7 @@ def _commands(files: Download, names: str, encoder: Any, lists: bool) -> Corpus:
     ]
     if absent := [word for word in words if not (root / word).is_dir()]:
         raise files.missing(f"the folder {absent[0]!r}")
-    return load(Manifest(root, entries), encoder=encoder, teacher_classes={"": words})
+    return load(ListedFiles(root, entries), encoder=encoder, teacher_classes={"": words})
 
 
 def _one_channel(batch: Samples, key: Key) -> Samples:
@@ -58,12 +58,13 @@ def speech_commands(
         corpus = corpus.take((corpus.view.store.values(CLIP_LENGTH) == SECOND).nonzero()[0])
         shares: Any = {"train": 0.7, "val": 0.15, "test": 0.15}
         corpus = corpus.split("sample", **shares, seed=split_seed, keep_groups=False)
+    as_steps: list[Any] = [] if mfcc else [_one_channel]
     return SequenceData(
         d_input=(20 if mfcc else 1) + bool(drop),
         d_output=words,
         l_output=0,
         corpus=audio.normalize(corpus),
-        transform=[audio.DropSteps(drop, split_seed)] if drop else [_one_channel] * (not mfcc),
+        transform=[audio.DropSteps(drop, split_seed)] if drop else as_steps,
     )
 
 
@@ -142,4 +143,4 @@ def quantized_audio(
     ]
     encoder = _quantizer(scale, sample_len, sample_rate=sample_rate, bits=bits, law=law)
     step = audio.NextLevel(encoder, sample_len, context_len, pad_len, decode)
-    return _generating(load(Manifest(files.root, entries), encoder=encoder), step, remainder)
+    return _generating(load(ListedFiles(files.root, entries), encoder=encoder), step, remainder)

@@ -13,7 +13,7 @@ from episodic.columns import Array, Ragged
 from episodic.corpus.corpus import Corpus
 from episodic.corpus.loading import load
 from episodic.errors import DataError, EpisodicError, whole_number
-from episodic.readers.discovery.listed_files import Entry, Manifest
+from episodic.readers.discovery.listed_files import Entry, ListedFiles
 from episodic.sequences import Arrays, SequenceData, Vocabulary
 from episodic.tensors.samples import Samples
 from episodic.tensors.transforms import Key
@@ -52,7 +52,7 @@ def imdb(
         (path, {}) for folder in folders for path in sorted(folder.glob("[!.]*.txt"))
     ]
     vocabulary = Vocabulary(unit, max_length, min_count, bos, eos, pre_tokenizer=pre_tokenizer)
-    return _classifying(load(Manifest(root, reviews), encoder=vocabulary), 2)
+    return _classifying(load(ListedFiles(root, reviews), encoder=vocabulary), 2)
 
 
 @register("listops", LONG_RANGE_ARENA)

@@ -5,8 +5,8 @@ from pathlib import Path
 from episodic.catalog.clip_lists import clips_in
 from episodic.catalog.registry import Download
 from episodic.errors import DataError
-from episodic.readers.discovery.listed_files import Entry, Manifest
-from episodic.readers.published.librispeech import TIMIT_LISTS
+from episodic.readers.discovery.listed_files import Entry, ListedFiles
+from episodic.readers.published.timit import FILE_LISTS
 
 # Both sets lie in the folder `test`. They are the ones that Kaldi's and lhotse's recipes use.
 CORE_TEST_SPEAKERS = (
@@ -29,7 +29,7 @@ _EXPECTED = {
 }
 
 
-def timit_splits(files: Download) -> tuple[dict[str, Manifest], dict[str, DataError]]:
+def timit_splits(files: Download) -> tuple[dict[str, ListedFiles], dict[str, DataError]]:
     """Return the clips of each split that has any, and for the others what is missing."""
     train_folder, test_folder = (files.find(name, name.upper()) for name in ("train", "test"))
     train = clips_in(train_folder)
@@ -42,9 +42,9 @@ def timit_splits(files: Download) -> tuple[dict[str, Manifest], dict[str, DataEr
     tested_speakers = {path.parent.name.lower() for path, _ in test}
     val = _spoken_by({*DEVELOPMENT_SPEAKERS.split()} - tested_speakers, test_folder)
     splits = {
-        "train": Manifest(train_folder, train),
-        "val": Manifest(test_folder, val),
-        "test": Manifest(test_folder, test),
+        "train": ListedFiles(train_folder, train),
+        "val": ListedFiles(test_folder, val),
+        "test": ListedFiles(test_folder, test),
     }
     present = {split: clips for split, clips in splits.items() if clips.entries}
     absent = {split: files.missing(_EXPECTED[split]) for split in splits if split not in present}
@@ -54,7 +54,7 @@ def timit_splits(files: Download) -> tuple[dict[str, Manifest], dict[str, DataEr
 
 
 def _has_file_list(folder: Path) -> bool:
-    return any(path.name.lower() in TIMIT_LISTS for path in folder.iterdir())
+    return any(path.name.lower() in FILE_LISTS for path in folder.iterdir())
 
 
 def _spoken_by(speakers: set[str], folder: Path) -> list[Entry]:

@@ -35,10 +35,11 @@ def index(opened: Opener, out: Path | None) -> None:
 @flag("--classes", help="List every class and its size.")
 @with_corpus
 def info(opened: Opener, classes: bool) -> None:
-    """Show a corpus's splits, tasks, class sizes, lengths and truncation."""
-    from episodic.cli.tables import print_classes, print_corpus
+    """Show a corpus's splits, tasks, class sizes and lengths, and how it was read."""
+    from episodic.cli.tables import print_classes, print_corpus, print_reading
 
     print_corpus(corpus := opened())
+    print_reading(corpus)
     if classes:
         print_classes(corpus)
 

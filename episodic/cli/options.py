@@ -46,6 +46,7 @@ _LOADING = (
     option(
         "--column", multiple=True, metavar="FIELD=NAME", help="As in text=sentence. Repeatable."
     ),
+    option("--keep", multiple=True, metavar="NAME", help="A further column to store. Repeatable."),
     option("--layout", help="Fields in paths: '{language}/{label}/*'."),
     option("--encoding", default="utf-8", help="The encoding of text files."),
     option("--sheet", help="The sheet to read from a workbook."),

@@ -42,6 +42,11 @@ def print_corpus(corpus: Corpus) -> None:
     print_table(title, task_table(corpus.view))
 
 
+def print_reading(corpus: Corpus) -> None:
+    if corpus.reading.fields:
+        print_table("How it was read", corpus.reading.rows())
+
+
 def print_classes(corpus: Corpus) -> None:
     print_table("Classes", class_table(corpus.view))
 

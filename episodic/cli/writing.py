@@ -19,7 +19,7 @@ out_option = option(
 @out_option
 @with_corpus
 def export(opened: Opener, out: Path) -> None:
-    """Write a corpus as JSON Lines or as the native tree."""
+    """Write a corpus as JSON Lines, or as a folder of files."""
     corpus = opened()
     episodic.export(corpus, out)
     print(f"Wrote {counted(len(corpus), 'sample')} to {printable(str(out))}")

@@ -10,7 +10,7 @@ import numpy as np
 from episodic._util.markup import html_table
 from episodic.columns import Array
 from episodic.corpus.saving import save_view
-from episodic.corpus.selecting import names_in, renamed, selected
+from episodic.corpus.selecting import names_in, renamed, selected, values_of
 from episodic.corpus.splitting import (
     WAYS_TO_SPLIT,
     Share,
@@ -23,6 +23,7 @@ from episodic.corpus.view import HIDDEN, View
 from episodic.errors import EpisodicError, counted, listed, one_of, unknown, whole_number
 from episodic.rng import Ints
 from episodic.schema.names import split_name
+from episodic.schema.reading import Reading
 from episodic.schema.records import Rejected
 from episodic.store.format import Store
 
@@ -73,6 +74,11 @@ class Corpus:
         """What the encoder recorded, such as the `sample_rate` of sound."""
         return dict(self.view.store.notes)
 
+    @property
+    def reading(self) -> Reading:
+        """Which column or path part gave each field, and what was not used. Print it."""
+        return self.view.store.reading
+
     def tasks(self, split: str | None = None) -> list[str]:
         """Return the names of the tasks in `split`, or in any."""
         return list(self._task_numbers(split))
@@ -102,6 +108,14 @@ class Corpus:
         """
         return self.view.store.texts(self.checked_ids(sample_ids))
 
+    def values(self, name: str, sample_ids: Any) -> list[Any]:
+        """Return a field of each sample, or None where it has none.
+
+        `name` is `file`, `id`, `label`, `group`, `split`, `task`, `teacher`, `language`, or a
+        column that `load` was told to `keep`.
+        """
+        return values_of(self.view, name, self.checked_ids(sample_ids))
+
     def teacher_encodings(self, sample_ids: Any) -> list[Array]:
         """Return each sample's `teacher_encoding` as it was written, or an empty array."""
         store, rows = self.view.store, self.checked_ids(sample_ids)
@@ -125,8 +139,8 @@ class Corpus:
     def select(self, **field_values: Any) -> "Corpus":
         """Return the samples that match on every field given.
 
-        The fields are `split`, `task`, `teacher`, `language`, `label` and `group`. Each takes
-        one value or several, as in `corpus.select(language=["de", "fr"])`.
+        The fields are `split`, `task`, `teacher`, `language`, `label`, `group` and any kept
+        column. Each takes one value or several, as in `corpus.select(language=["de", "fr"])`.
         """
         wanted = {field: names_in(field, values) for field, values in field_values.items()}
         return Corpus(self.view.then(partial(selected, wanted=wanted)))

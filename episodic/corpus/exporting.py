@@ -1,4 +1,4 @@
-"""Write a corpus out again, as JSON Lines or as the native tree."""
+"""Write a corpus out again: texts as JSON Lines or the native tree, other samples as files."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,33 +7,60 @@ from typing import Any
 
 import numpy as np
 import orjson
+from xxhash import xxh3_64_intdigest
 
 from episodic._util.atomic import is_vacant, replacing, write_whole
 from episodic._util.atomic.disk_errors import naming_in_errors
 from episodic.columns import Array
 from episodic.corpus.corpus import Corpus, checked_corpus
-from episodic.errors import EpisodicError
+from episodic.corpus.media_files import manifest_columns, write_media
+from episodic.corpus.selecting import values_of
+from episodic.errors import EpisodicError, listed
 from episodic.readers.discovery.layout import AUGMENTED, folder_name
+from episodic.readers.discovery.roots import Data
 from episodic.rng import Ints
 from episodic.schema.fields import NATIVE_TEXT
 from episodic.schema.names import UNSPLIT
+from episodic.store.format import Store
+from episodic.store.tasks import Task
 from episodic.store.teacher import FLOOR
 
 Record = dict[str, Any]
 
 # The longest name that common file systems allow.
 NAME_BYTES = 255
+MANIFEST = "metadata.jsonl"
 _LEVELS = ("split", "teacher", "language", "label")
 _JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
-def export(corpus: Corpus, path: str | os.PathLike[str]) -> None:
-    """Write `corpus` to a new `path`: as JSON Lines if that ends in `.jsonl`, else as a tree.
+def export(corpus: Corpus, path: str | os.PathLike[str], *, source: Data | None = None) -> None:
+    """Write `corpus` to a new `path`. Loading that with the same settings gives the same episodes.
 
-    A tree may also go into an empty folder. Loading the result gives the same episodes.
+    Args:
+        corpus: The samples, of any kind.
+        path: A `.jsonl` file, or a new or empty folder. In a folder, texts become the native tree,
+            and other samples become files that `metadata.jsonl` lists. The files that a `.jsonl`
+            file lists go into a folder beside it.
+        source: The data that `corpus` was loaded from. It is needed only for images and sound
+            that the encoder changed, and that were in memory or have moved.
     """
-    checked_corpus(corpus, "export", "text")
-    write_records(records_of(corpus), new_path(path), len(corpus))
+    store, target = checked_corpus(corpus, "export").view.store, new_path(path)
+    if store.kind == "text":
+        write_records(records_of(corpus), target, len(corpus))
+        return
+    is_beside = is_json_lines(target)
+    top = new_path(target.with_name(f"{target.stem}_files")) if is_beside else target
+    columns = manifest_columns(corpus.view, f"{top.name}/" if is_beside else "")
+    lines = (
+        _line({**own, **record}) for own, record in zip(columns, records_of(corpus), strict=True)
+    )
+    with replacing(top) as folder, naming_in_errors(folder):
+        write_media(corpus.view, folder, source)
+        if not is_beside:
+            write_whole(folder / MANIFEST, lines)
+    if is_beside:
+        write_whole(target, lines)
 
 
 def new_path(path: str | os.PathLike[str]) -> Path:
@@ -64,37 +91,56 @@ def checked_folder_name(field: str, value: str | None) -> str:
 def records_of(corpus: Corpus) -> Iterator[Record]:
     """Yield each sample under our field names, in file order. Absent fields are None."""
     view, store = corpus.view, corpus.view.store
+    shared_ids = _ids_shared_with_copies(store)
     for rows in store.in_pieces(view.rows()):
-        fields = (
-            store.strings("text", rows),
-            store.strings("text_pair", rows),
-            store.classes_of(rows).tolist(),
-            view.split_of_row[rows].tolist(),
-            store.tasks_of(rows).tolist(),
-            store.strings("group_name", rows),
-            store.linking_ids[rows].tolist(),
-            store.is_copy(rows).tolist(),
-            _vectors(corpus, rows),
-        )
-        for text, pair, label, split, number, group, given, is_copy, vector in zip(
-            *fields, strict=True
-        ):
-            task, encoding = store.tasks[number], vector if len(vector) else None
-            # With names, the file needs no teacher_classes to be understood.
-            if encoding is not None and task.columns and None not in task.columns:
-                encoding = dict(zip(task.columns, vector, strict=True))
-            yield {
-                "text": text,
-                "text_pair": pair or None,
-                "label": store.class_names[label] if label >= 0 else None,
-                "split": None if view.splits == [UNSPLIT] else view.splits[split],
-                "teacher": task.teacher,
-                "language": task.language,
-                "group": group or None,
-                "id": f"{given:016x}" if given else None,
-                "augmented": is_copy or None,
-                "teacher_encoding": encoding,
-            }
+        tasks = [store.tasks[number] for number in store.tasks_of(rows).tolist()]
+        splits = values_of(view, "split", rows)
+        fields: dict[str, list[Any]] = {
+            "text": [text or None for text in store.strings("text", rows)],
+            "text_pair": [pair or None for pair in store.strings("text_pair", rows)],
+            "label": values_of(view, "label", rows),
+            "split": [None] * len(rows) if view.splits == [UNSPLIT] else splits,
+            "task": [task.task_field for task in tasks],
+            "teacher": [task.teacher for task in tasks],
+            "language": [task.language for task in tasks],
+            "group": values_of(view, "group", rows),
+            "id": [
+                shared_ids.get(row, own)
+                for row, own in zip(rows.tolist(), store.ids(rows), strict=True)
+            ],
+            "augmented": [is_copy or None for is_copy in store.is_copy(rows).tolist()],
+            "teacher_encoding": list(map(_encoding, tasks, _vectors(corpus, rows))),
+        }
+        if clashing := [name for name in store.kept if name in fields]:
+            raise EpisodicError(
+                f"The kept columns {listed(clashing)} have the names of fields, so they cannot be "
+                "written beside those. Rename them, or take them out of keep=."
+            )
+        fields |= {name: store.kept_values(name, rows) for name in store.kept}
+        for values in zip(*fields.values(), strict=True):
+            yield dict(zip(fields, values, strict=True))
+
+
+def _ids_shared_with_copies(store: Store) -> dict[int, str]:
+    """Return, by row, an id for the samples that only their files' names link with each other."""
+    if not store.has_copies:
+        return {}
+    linking = store.linking_ids
+    changed = np.flatnonzero(linking != store.given_ids())
+    relatives = np.flatnonzero(np.isin(linking, linking[changed]))
+    # The copies take the id of their original, if it has one.
+    names = {xxh3_64_intdigest(name.encode()): name for name in store.strings("id_name", relatives)}
+    both = zip(relatives.tolist(), linking[relatives].tolist(), strict=True)
+    return {row: names.get(link, f"{link:016x}") for row, link in both}
+
+
+def _encoding(task: Task, vector: Array) -> object:
+    if not len(vector):
+        return None
+    # With names, the file needs no teacher_classes to be understood.
+    if task.columns and None not in task.columns:
+        return dict(zip(task.columns, vector, strict=True))
+    return vector
 
 
 def _vectors(corpus: Corpus, rows: Ints) -> list[Array]:
@@ -123,7 +169,7 @@ def write_records(records: Iterable[Record], path: Path, count: int) -> None:
             key = (*values, is_copy := record.pop("augmented"))
             if key not in folders:
                 levels = map(checked_folder_name, _LEVELS, values)
-                folders[key] = os.path.join(root, *levels, *[AUGMENTED] * bool(is_copy))
+                folders[key] = os.path.join(root, *levels, AUGMENTED if is_copy else "")
                 os.makedirs(folders[key], exist_ok=True)
             with open(os.path.join(folders[key], f"{number:0{digits}}.json"), "xb") as file:
                 file.write(_line(_in_native_words(record)))

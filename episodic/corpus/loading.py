@@ -5,9 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from episodic.corpus.corpus import Corpus
@@ -19,8 +17,9 @@ from episodic.readers.discovery.archives import close_archives
 from episodic.readers.discovery.file_list import FileList
 from episodic.readers.discovery.roots import Data, Root, list_roots
 from episodic.rng import digest
-from episodic.schema.fields import Chosen, check_mapping
+from episodic.schema.matching import Chosen, Schema
 from episodic.schema.names import UNSPLIT, name_of
+from episodic.schema.reading import MOST_NAMED_FILES
 from episodic.store.build import BuildOptions, StoreSettings, build
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.format import Store, is_store
@@ -28,7 +27,7 @@ from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
 
 # Raise it whenever the same files would be read differently, so that no cached store is reused.
-READING_VERSION = 2
+READING_VERSION = 3
 
 
 def load(
@@ -37,6 +36,7 @@ def load(
     *,
     max_length: int | None = USUAL_LENGTH,
     columns: Chosen | None = None,
+    keep: str | Sequence[str] = (),
     layout: str | None = None,
     encoder: Encoder | Unfitted | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -59,6 +59,7 @@ def load(
         tokenizer: A Hugging Face tokenizer, or its name or folder. It is never changed.
         max_length: The most tokens a sample keeps, special ones included. None keeps all.
         columns: Our field names to the file's, as in `{"text": "sentence"}`.
+        keep: Further columns, or parts of `layout`, to store for `select` and `corpus.values`.
         layout: Fields to read from paths, as in `"{language}/{label}/*.json"`.
         encoder: Turns records into columns, in place of `tokenizer`.
         cache_dir: Where stores are kept. The default is `$EPISODIC_CACHE`, else the user's cache.
@@ -75,46 +76,32 @@ def load(
     """
     one_of("on_error", on_error, ("raise", "skip"))
     one_of("teacher_values", teacher_values, (None, "logits", "probabilities"))
-    check_mapping(columns or {})
+    kept = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    schema = Schema(columns=columns or {}, keep=kept, augmented=augmented)
     choice = Choice(tokenizer, encoder, max_length)
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
         raise EpisodicError(f"{os.fspath(data)!r} is a built store. Open it with open_store.")
-    reading = ReadOptions(
-        columns=dict(columns or {}),
-        layout=layout,
-        encoding=_codec(encoding),
-        augmented=augmented,
-        sheet=sheet,
-    )
+    reading = ReadOptions(schema=schema, layout=layout, encoding=_codec(encoding), sheet=sheet)
     teacher = TeacherOptions(classes=_class_lists(teacher_classes or {}), values=teacher_values)
     cache = cache_folder(cache_dir)
 
-    with TemporaryDirectory(prefix="episodic-") as scratch, ExitStack() as leaving:
-        leaving.callback(close_archives)
-        roots = list_roots(data, reading, choice.reads, Path(scratch))
+    try:
+        roots = list_roots(data, reading, choice.reads)
         _refuse_cache_within(roots, cache)
         kind = roots[0].layout.kind
         settings = StoreSettings(
-            reading=reading, teacher=teacher, encoder=choice.encoder_for(kind), on_error=on_error
+            reading=reading.for_kind(kind),
+            teacher=teacher,
+            encoder=choice.encoder_for(kind),
+            on_error=on_error,
         )
-        origins = [(printable(root.origin), root.layout.split, root.variant) for root in roots]
-        shelf = cache / digest(FORMAT_VERSION, READING_VERSION, origins, settings.settings())
-
-        def build_into(folder: Path, former: Store | None) -> None:
-            files = FileList(roots, reading.encoding)
-            metadata: dict[str, object] = {
-                "kind": kind,
-                "origins": [None if r.in_memory else printable(r.origin) for r in roots],
-                "training": {UNSPLIT: False} if all(r.is_held_out for r in roots) else {},
-            }
-            build(
-                folder, files, settings, former, metadata, BuildOptions(executor, workers, progress)
-            )
-
-        path = shelf / digest([root.digest() for root in roots])
-        corpus = Corpus(open_or_build(Store, path, build_into, rebuild=rebuild))
+        settings.reading.schema.check_kind()
+        options = BuildOptions(executor, workers, progress)
+        corpus = Corpus(_cached_store(roots, settings, cache, options, rebuild))
+    finally:
+        close_archives()
 
     if warning := corpus.notes.get("warning"):
         warnings.warn(warning, stacklevel=2)
@@ -125,6 +112,29 @@ def load(
             stacklevel=2,
         )
     return corpus
+
+
+def _cached_store(
+    roots: list[Root], settings: StoreSettings, cache: Path, options: BuildOptions, rebuild: bool
+) -> Store:
+    def build_into(folder: Path, former: Store | None) -> None:
+        unused = [name for root in roots for name in root.unused]
+        metadata: dict[str, object] = {
+            "kind": roots[0].layout.kind,
+            "origins": [None if root.memory else printable(root.origin) for root in roots],
+            "training": {UNSPLIT: False} if all(root.is_held_out for root in roots) else {},
+            "unused_files": {
+                "names": [printable(name) for name in unused[:MOST_NAMED_FILES]],
+                "count": len(unused),
+            },
+        }
+        files = FileList(roots, settings.reading.encoding)
+        build(folder, files, settings, former, metadata, options)
+
+    origins = [(printable(root.origin), root.layout.split, root.variant) for root in roots]
+    entry = cache / digest(FORMAT_VERSION, READING_VERSION, origins, settings.settings())
+    path = entry / digest([root.digest() for root in roots])
+    return open_or_build(Store, path, build_into, rebuild=rebuild)
 
 
 def _codec(encoding: str) -> str:
@@ -153,7 +163,7 @@ def _class_lists(teacher_classes: Mapping[str, Sequence[str]]) -> dict[str, list
 
 def _refuse_cache_within(roots: list[Root], cache: Path) -> None:
     for root in roots:
-        if not root.in_memory and cache.is_relative_to(Path(root.origin).resolve()):
+        if not root.memory and cache.is_relative_to(Path(root.origin).resolve()):
             raise EpisodicError(
                 f"The cache {str(cache)!r} lies inside the data folder {root.origin!r}, which is "
                 "never written to. Pass a cache_dir outside it."

@@ -53,10 +53,11 @@ def masked_words(
     def samples() -> Iterator[dict[str, Any]]:
         found = False
         for split, number, rows in rows_by_task(view):
-            task = view.store.tasks[number]
+            fields = ("task", "teacher", "language")
+            parts = dict(zip(fields, view.store.tasks[number].parts, strict=True))
             for sample in _masked_samples(view.store, rows, token, least, most):
                 found = True
-                yield {**sample, "split": split, "teacher": task.teacher, "language": task.language}
+                yield {**sample, "split": split, **parts}
         if not found:
             raise SamplingError(f"No word is in {least} different sentences. Lower min_sentences.")
 

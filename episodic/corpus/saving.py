@@ -75,6 +75,8 @@ def _write_parts(
         "kind": like.kind,
         "settings": {**like.settings, "encoder": view.encoding},
         "notes": like.notes,
+        "kept": like.kept,
+        "unused_files": like.unused_files,
         "training": training,
         "one_hot_is_gold": view.gold_among_logits is not None,
         **metadata,

@@ -1,14 +1,16 @@
 """Find the samples of a view whose fields have given values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from episodic.columns import Array
 from episodic.corpus.view import HIDDEN, Assignment, View
 from episodic.errors import EpisodicError, unknown
+from episodic.readers.memory.rows import IN_MEMORY
 from episodic.rng import Ints
+from episodic.schema.matching import VALUE_FIELDS
 from episodic.schema.names import name_of, split_name, split_order
 
 FIELDS = ("split", "task", "teacher", "language", "label", "group")
@@ -33,10 +35,14 @@ def field_of(view: View, field: str, rows: Ints) -> FieldValues:
     names: Sequence[str | None]
     codes: Array
     if field == "split":
-        names, codes = view.splits, view.split_of_row[rows]
+        names, codes = [None, *view.splits], view.split_of_row[rows] - HIDDEN
     elif field == "group":
         _, first, codes = np.unique(store.groups(rows), return_index=True, return_inverse=True)
         names = [name or None for name in store.strings("group_name", rows[first])]
+    elif field in store.kept:
+        spelt = [_spelt(value) for value in store.kept_values(field, rows)]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(spelt))}
+        names, codes = list(numbers), np.array([numbers[name] for name in spelt])
     elif field == "label":
         names, codes = [None, *store.class_names], store.classes_of(rows) + 1
     else:
@@ -48,12 +54,41 @@ def field_of(view: View, field: str, rows: Ints) -> FieldValues:
     return FieldValues(distinct, np.array([places.get(name, -1) for name in names])[codes])
 
 
+def _spelt(value: object) -> str | None:
+    return str(value) if isinstance(value, list | dict) else name_of(value)
+
+
+def values_of(view: View, name: str, rows: Ints) -> list[Any]:
+    """Return a field or a kept column of each row."""
+    store = view.store
+    if name in store.kept:
+        return store.kept_values(name, rows)
+    if name not in VALUE_FIELDS:
+        message = unknown("field", name, [*VALUE_FIELDS, *store.kept])
+        raise EpisodicError(f"{message} To store another column, name it in load's keep=.")
+    if name == "file":
+        return [None if file == IN_MEMORY else file for file in store.files(rows)]
+    if name == "id":
+        return store.ids(rows)
+    field = field_of(view, name, rows)
+    return [field.names[place] if place >= 0 else None for place in field.of_row.tolist()]
+
+
 def names_in(field: str, values: object) -> list[str]:
     """Return one value or several as the corpus spells them."""
     if hasattr(values, "tolist"):
         values = values.tolist()
     several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return [split_name(value) if field == "split" else name_of(value) or "" for value in several]
+
+
+def whole_task_names(view: View, names: list[str]) -> list[str]:
+    """Return `names`, with a `task` field replaced by all its teachers' and languages' tasks."""
+    tasks = [view.store.tasks[number] for number in view.task_numbers()]
+    whole = []
+    for name in names:
+        whole += [task.name for task in tasks if name in (task.name, task.task_field)] or [name]
+    return whole
 
 
 def renamed(view: View, names: Mapping[str, str]) -> Assignment:
@@ -66,9 +101,11 @@ def selected(view: View, wanted: Mapping[str, list[str]]) -> Assignment:
     rows = view.rows()
     chosen = np.ones(len(rows), bool)
     for field, names in wanted.items():
-        if field not in FIELDS:
-            raise EpisodicError(unknown("field", field, FIELDS))
+        if field not in (known := (*FIELDS, *view.store.kept)):
+            raise EpisodicError(unknown("field", field, known))
         values = field_of(view, field, rows)
+        if field == "task":
+            names = whole_task_names(view, names)
         chosen &= np.isin(values.of_row, values.places(field, names))
     if not chosen.any():
         raise EpisodicError(f"No sample has all of {dict(wanted)}. Select on fewer fields.")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from episodic.corpus.links import copy_links, joined, least_of_each, translation_links
-from episodic.corpus.selecting import FieldValues, field_of, names_in
+from episodic.corpus.selecting import FieldValues, field_of, names_in, whole_task_names
 from episodic.corpus.view import HIDDEN, Assignment, View
 from episodic.errors import DataError, EpisodicError, counted, listed
 from episodic.rng import Ints, Words, key, permutation, words
@@ -80,12 +80,16 @@ def _by_name(
     part_of = np.full(len(field.names), HIDDEN)
     for number, names in enumerate(parts.values()):
         if isinstance(names, list):
-            places = field.places(by, names)
+            places = field.places(by, whole_task_names(view, names) if by == "task" else names)
             if twice := [field.names[place] for place in places if part_of[place] != HIDDEN]:
                 raise EpisodicError(f"{listed(twice)} cannot be in two parts. Name each once.")
             part_of[places] = number
     if any(fractions):
-        leader = _leaders(view, rows, field) if by == "group" else np.arange(len(part_of))
+        leader = np.arange(len(part_of))
+        if by == "group":
+            leader = _leaders(view, rows, field)
+        elif by == "task":
+            leader = _task_leaders(view, field.names)
         dealt = part_of.copy()
         np.maximum.at(dealt, leader, part_of)  # A named group takes those linked with it along.
         rest = np.unique(leader[dealt[leader] == HIDDEN])
@@ -103,6 +107,13 @@ def _leaders(view: View, rows: Ints, groups: FieldValues) -> Ints:
     leaders = np.empty(len(groups.names), np.int64)
     leaders[groups.of_row] = first[sets]
     return leaders
+
+
+def _task_leaders(view: View, names: list[str]) -> Ints:
+    """Return for each task the first of those that have its `task` field, in any language."""
+    fields = {task.name: task.task_field or task.name for task in view.store.tasks}
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(fields[name], place) for place, name in enumerate(names)])
 
 
 def _apportion(total: int, fractions: list[float]) -> Ints:

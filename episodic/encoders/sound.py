@@ -94,8 +94,10 @@ class ClipEncoder(ABC):
     def fit(self, chunks: Iterator[Records]) -> "_Fitted":
         first = next(chunks)
         clip: Media = first.values("media")[0]
-        targets = fitted_targets(self.targets, clip, chain([first], chunks))
-        return _Fitted.at(self, self.sample_rate or clip.asked_rate, clip, targets, is_mixed=False)
+        targets = fitted_targets(self.targets, first.items[0], chain([first], chunks))
+        return _Fitted.at(
+            self, self.sample_rate or clip.asked_rate or clip.rate, clip, targets, is_mixed=False
+        )
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class _Fitted:
     def encode(self, records: Records) -> dict[str, Array | Ragged]:
         clips: list[Media] = records.values("media")
         is_free = self.asked.sample_rate is None and not self.is_mixed
-        if is_free and any(clip.asked_rate != self.rate for clip in clips):
+        if is_free and any((clip.asked_rate or clip.rate) != self.rate for clip in clips):
             raise RefitError(self.at(self.asked, USUAL_RATE, clips[0], self.targets, is_mixed=True))
         frames = [_frames(self.asked, clip, self.rate) for clip in clips]
         for clip, own in zip(clips, frames, strict=True):
@@ -149,8 +151,8 @@ class _Fitted:
                     f"{clip.file} has frames of shape {list(shape)}, and the first file has "
                     f"{list(self.input.shape)}. Compute them all alike."
                 )
-        frames, labels = self.targets.encode(clips, frames)
-        tags = (clip.notes.get(TAG) or Path(clip.file).stem for clip in clips)
+        frames, labels = self.targets.encode(records.items, frames)
+        tags = (record.get(TAG) or Path(record["media"].file).stem for record in records.items)
         lengths = [-(-len(c.values) * (self.rate or 1) // (c.rate or 1)) for c in clips]
         return {
             self.input.name: Ragged.of_arrays(frames) if self.input.axis else np.stack(frames),

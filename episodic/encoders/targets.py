@@ -12,8 +12,8 @@ from episodic.encoders.text import TextEncoder
 from episodic.encoders.vocabulary import Vocabulary, training_texts
 from episodic.errors import DataError
 from episodic.rng import digest
-from episodic.schema.media import Media, real_array
-from episodic.schema.records import Records
+from episodic.schema.media import real_array
+from episodic.schema.records import Record, Records
 
 Encoded = tuple[list[Array], dict[str, Array | Ragged]]
 
@@ -38,7 +38,7 @@ class FittedTargets:
     def columns(self, frames: Axis | None) -> list[Column]:
         return []
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
         """Return the clips' frames, which may have to be trimmed, and their labels."""
         return frames, {}
 
@@ -49,7 +49,7 @@ def targets_fingerprint(targets: Any) -> str | None:
     return TextEncoder(targets, None).fingerprint
 
 
-def fitted_targets(targets: Any, first: Media, chunks: Iterator[Records]) -> FittedTargets:
+def fitted_targets(targets: Any, first: Record, chunks: Iterator[Records]) -> FittedTargets:
     if isinstance(targets, Vocabulary):
         tokenizer = targets.learn(training_texts(chunks))
         learned = {"tokenizer": tokenizer.backend_tokenizer.to_str()}
@@ -57,17 +57,17 @@ def fitted_targets(targets: Any, first: Media, chunks: Iterator[Records]) -> Fit
     if targets is not None:
         return _Spoken(targets if hasattr(targets, "numbers") else _Tokens(targets, None), {})
     for kind in (_Spectrograms, _FrameLabels, _Score, _Numbers):
-        if kind.fingerprint in first.notes:
+        if first.get(kind.field) is not None:
             return kind(first)
     return FittedTargets()
 
 
-def _noted(clip: Media, name: str) -> Any:
-    if clip.notes.get(name, "") == "":
+def _field_of(clip: Record, name: str) -> Any:
+    if clip.get(name) in (None, ""):
         raise DataError(
-            f"{clip.file} has no {name} to make its labels from. Add one, or leave it out."
+            f"{clip['media'].file} has no {name} to make its labels from. Add one, or leave it out."
         )
-    return clip.notes[name]
+    return clip[name]
 
 
 class _Tokens:
@@ -91,83 +91,87 @@ class _Spoken(FittedTargets):
     def columns(self, frames: Axis | None) -> list[Column]:
         return _labels("int32", _OWN_AXIS)
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
         rows = []
         for clip in clips:
-            text = _noted(clip, "text")
+            text = _field_of(clip, "text")
             try:
                 rows.append(np.array(self._units.numbers(text), np.int32))
             except DataError as error:
-                raise DataError(f"{clip.file}: {error}") from None
+                raise DataError(f"{clip['media'].file}: {error}") from None
         return frames, {LABELS: Ragged.of_arrays(rows)}
 
 
 class _Listed(FittedTargets):
-    """Targets that a manifest gives, in the note that `fingerprint` names."""
+    """Targets that a manifest gives, in one `field`."""
 
-    def __init__(self, first: Media) -> None:
+    field: str
+
+    def __init__(self, first: Record) -> None:
         pass
 
-    def array_of(self, clip: Media, dimensions: int) -> Array:
-        path: Path = _noted(clip, type(self).fingerprint)
+    def array_of(self, clip: Record, dimensions: int) -> Array:
+        path: Path = _field_of(clip, self.field)
         try:
             return real_array(BytesIO(path.read_bytes()), dimensions)
         except (OSError, DataError) as error:
-            raise DataError(f"{path}, which has the labels of {clip.file}: {error}") from None
+            raise DataError(
+                f"{path}, which has the labels of {clip['media'].file}: {error}"
+            ) from None
 
 
 class _Numbers(_Listed):
-    fingerprint = "target"
+    fingerprint, field = "target", "token_numbers"
 
     def columns(self, frames: Axis | None) -> list[Column]:
         return _labels("int32", _OWN_AXIS)
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
-        rows = [np.array(_noted(clip, "target").split("_"), np.int32) for clip in clips]
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
+        rows = [np.array(_field_of(clip, self.field).split("_"), np.int32) for clip in clips]
         return frames, {LABELS: Ragged.of_arrays(rows)}
 
 
 class _Score(_Listed):
-    fingerprint = "score"
+    fingerprint = field = "score"
 
     def columns(self, frames: Axis | None) -> list[Column]:
         return _labels("float32", None, (1,))
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
-        return frames, {LABELS: np.array([[_noted(clip, "score")] for clip in clips])}
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
+        return frames, {LABELS: np.array([[_field_of(clip, "score")] for clip in clips])}
 
 
 class _FrameLabels(_Listed):
-    fingerprint = "frame_labels"
+    fingerprint = field = "frame_labels"
 
     def columns(self, frames: Axis | None) -> list[Column]:
         return _labels("int32", frames)
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
         rows = [self.array_of(clip, 1)[: len(own)] for clip, own in zip(clips, frames, strict=True)]
         for clip, row in zip(clips, rows, strict=True):
             if (row % 1).any():
-                raise DataError(f"The frame labels of {clip.file} are not whole numbers.")
+                raise DataError(f"The frame labels of {clip['media'].file} are not whole numbers.")
         trimmed = [own[: len(row)] for own, row in zip(frames, rows, strict=True)]
         return trimmed, {LABELS: Ragged.of_arrays(rows)}
 
 
 class _Spectrograms(_Listed):
-    fingerprint = "spectrogram"
+    fingerprint = field = "spectrogram"
 
-    def __init__(self, first: Media) -> None:
+    def __init__(self, first: Record) -> None:
         self._width = self.array_of(first, 2).shape[1]
         self.fingerprint = digest("spectrogram", self._width)
 
     def columns(self, frames: Axis | None) -> list[Column]:
         return _labels("float32", frames, (self._width,))
 
-    def encode(self, clips: list[Media], frames: list[Array]) -> Encoded:
+    def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
         rows = [self.array_of(clip, 2) for clip in clips]
         for clip, own, row in zip(clips, frames, rows, strict=True):
             if row.shape != (len(own), self._width):
                 raise DataError(
-                    f"The spectrogram of {clip.file} is {list(row.shape)}, and must be "
+                    f"The spectrogram of {clip['media'].file} is {list(row.shape)}, and must be "
                     f"{[len(own), self._width]}. Compute both with one step."
                 )
         return frames, {LABELS: Ragged.of_arrays(rows)}

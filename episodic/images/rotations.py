@@ -44,7 +44,7 @@ def with_rotations(corpus: Corpus, *, cache_dir: str | os.PathLike[str] | None =
                     else columns["identity"]
                 )
                 pixels = np.rot90(columns[PIXELS], turn, (2, 3))
-                yield Part(cells, {**columns, PIXELS: pixels, "identity": identity})
+                yield Part(cells, {**columns, PIXELS: pixels, "identity": identity}, part.readings)
 
     notes: dict[str, object] = {"split_before": "with_rotations"}
     return Corpus(derived_store(view, "rotations", turned(), tasks, notes, cache_dir))

@@ -102,6 +102,7 @@ class FewShotDataset:
                 path,
                 self.tokenizer,
                 max_length=args.number("max_length", 128),
+                columns={"task": None},  # Its tasks are named by teacher and language alone.
                 cache_dir=self._cache_dir(path),
                 on_error="skip",
                 teacher_classes=args.get("teacher_classes", None),

@@ -153,12 +153,12 @@ def _pairs(
     pairs = [
         (a, b)
         for a, b in permutations(sources, 2)
-        if tasks[a].teacher == tasks[b].teacher
+        if tasks[a].translates(tasks[b])
         and (tasks[a].language in of_support and tasks[b].language in of_queries)
     ]
     if not pairs:
         raise SamplingError(
-            "Cross-lingual episodes need two different languages with the same teacher, and the "
+            "Cross-lingual episodes need two different languages of one task and teacher, and the "
             f"tasks {listed([tasks[n].name for n in sources])} have no such pair."
         )
     return iter(pairs)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.contract import File, ReadOptions, Row, SourceChangedError
-from episodic.readers.discovery.layout import PathFields
 from episodic.readers.discovery.walk import UNREADABLE
-from episodic.readers.formats import MANY_SAMPLES, reader_for
+from episodic.readers.formats import may_hold_many, reader_for
+from episodic.readers.memory.media_values import Undecoded
+from episodic.schema.context import Context
 from episodic.schema.media import Media
-from episodic.schema.records import Records, Rejected
+from episodic.schema.records import Records, Rejected, place
 
 # Large enough to keep the tokenizer's threads busy, and small enough to bound memory.
 CHUNK_FILES = 1000
@@ -39,7 +40,7 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     size = 0
     for file in files:
         is_text = file.layout.kind == "text"
-        is_large = (is_text and file.size > CHUNK_BYTES) or file.name.lower().endswith(MANY_SAMPLES)
+        is_large = (is_text and file.size > CHUNK_BYTES) or file.memory or may_hold_many(file.name)
         most = CHUNK_FILES if is_text else CHUNK_MEDIA_FILES
         if small and (is_large or size > CHUNK_BYTES or len(small) == most):
             yield Chunk(partial(_read_files, small, options), len(small))
@@ -55,17 +56,21 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
 
 def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
     rows: list[Row] = []
-    size = 0
-    for row in _rows(file, options):
+    size, is_text = 0, file.layout.kind == "text"
+    sent = file._replace(memory=None)
+    for row in file.memory or _rows(file, options):
         rows.append(row)
         if isinstance(values := row[1], dict):
             size += sum([len(value) for value in values.values() if type(value) in (str, list)])
-        elif isinstance(values, Media):
-            size += values.values.nbytes
+            size += 0 if is_text else _size_of(values[row[2].media_column])
         if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
-            yield Chunk(partial(_records, [(file, rows)], options), 0)
+            yield Chunk(partial(_records, [(sent, rows)], options), 0)
             rows, size = [], 0
-    yield Chunk(partial(_records, [(file, rows)], options), 1)
+    yield Chunk(partial(_records, [(sent, rows)], options), 1)
+
+
+def _size_of(media: Media | Undecoded) -> int:
+    return media.size if isinstance(media, Undecoded) else media.values.nbytes
 
 
 def _read_files(files: list[File], options: ReadOptions) -> Iterable[Records]:
@@ -86,8 +91,6 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     """Yield a file's rows. Whatever stops the reader becomes a last, bad row."""
     line = 0
     try:
-        if not file.size and file.notes and "problem" in file.notes[0]:
-            raise DataError(file.notes[0]["problem"])
         for row in reader_for(file)(file, options):
             line = row[0]
             yield row
@@ -105,7 +108,7 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
     except OSError as error:
         reason = f"it cannot be read ({error.strerror or error})"
     lost = f"everything after row {line} is unread, since " if line else ""
-    yield 0, DataError(lost + reason), PathFields()
+    yield 0, DataError(lost + reason), Context()
 
 
 def _wrong_encoding(file: File) -> str:
@@ -118,13 +121,15 @@ def _wrong_encoding(file: File) -> str:
 def _records(
     files: Iterable[tuple[File, Iterable[Row]]], options: ReadOptions
 ) -> Iterator[Records]:
-    records = Records(options.columns, options.augmented)
+    records, kind = Records(options.schema), options.schema.kind
     for file, rows in files:
-        for line, row, fields in rows:
+        for line, row, context in rows:
             try:
                 if isinstance(row, Exception):
                     raise row
-                records.add(row, fields, file.number, line)
+                if kind != "text" and isinstance(row, dict):
+                    row = _decoded(row, context.media_column, file, line)
+                records.add(row, context, file.number, line)
             except (DataError, UnicodeError) as error:
                 reason = str(error) if isinstance(error, DataError) else _wrong_encoding(file)
                 records.rejected.append(
@@ -132,5 +137,11 @@ def _records(
                 )
             if records.media_bytes > DECODED_BYTES:
                 yield records
-                records = Records(options.columns, options.augmented)
+                records = Records(options.schema)
     yield records
+
+
+def _decoded(row: dict[str, object], column: str, file: File, line: int) -> dict[str, object]:
+    if isinstance(media := row[column], Undecoded):
+        return {**row, column: media.decoded(file.layout.kind, place(file.shown_as, line))}
+    return row

@@ -1,48 +1,94 @@
 """One file to read, and the contract that the reader of every format meets."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.discovery.archives import read_member
-from episodic.readers.discovery.layout import Layout, PathFields
-from episodic.readers.discovery.walk import Status, status_at, status_of
-from episodic.schema.media import Notes
+from episodic.readers.discovery.layout import Layout
+from episodic.readers.discovery.listed_files import Entry
+from episodic.readers.discovery.walk import Folder, Notes, Status, size_in, status_at, status_of
+from episodic.schema.context import THE_FILE, Context
+from episodic.schema.fields import declared
+from episodic.schema.matching import Schema
+from episodic.schema.media import Media
+
+# In a file's notes: why it is a bad sample, and the split that it is in unless the user says.
+PROBLEM, SUBSET = declared("problem"), declared("subset")
 
 MAX_MEDIA_BYTES = 2**31
 _READ_BINARY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
+# A line number (0 for a whole file), the row or what is wrong with it, and its context.
+Row = tuple[int, object | DataError, Context]
+
+
 class File(NamedTuple):
-    """A file as it was listed. `number` is its place among the corpus's files."""
+    """A file as it was listed.
+
+    Attributes:
+        number: Its place among the corpus's files.
+        folder: The folder that it is in.
+        shown_as: What messages call it.
+        notes: The columns that side files give each of its samples.
+        memory: For samples that are Python objects rather than a file, their rows.
+    """
 
     number: int
-    path: str
-    parts: tuple[str, ...]
+    folder: Folder
     name: str
+    path: str
     size: int
     status: Status
     layout: Layout
     encoding: str
     shown_as: str
-    archive: str | None = None
     notes: Sequence[Notes] = ()
+    memory: Iterable[Row] | None = None
 
-    def sample_fields(self) -> PathFields:
-        return self.layout.of_sample(self.parts, self.name)
+    @staticmethod
+    def at(path: Path, encoding: str) -> "File":
+        """Return a table that is read on its own, such as a manifest."""
+        status, layout = status_at(path), Layout.of([], "text", None, None, alone=True)
+        folder, size = Folder(str(path.parent), (), {}), size_in(status)
+        return File(0, folder, path.name, str(path), size, status, layout, encoding, str(path))
 
-    def table_fields(self) -> PathFields:
-        return self.layout.of_table(self.parts, self.name)
+    @property
+    def archive(self) -> str | None:
+        return self.folder.archive
 
-    def media_fields(self) -> PathFields:
-        if self.notes and not self.layout.pattern:  # Side files know better than folder names.
-            return PathFields(given_split=self.layout.split)
-        return self.sample_fields()
+    def sample_context(self) -> Context:
+        """Return what the path says, if the file is one sample."""
+        return self.layout.of_sample(self.folder.parts, self.name)
+
+    def table_context(self) -> Context:
+        """Return what the path says, if the file holds many samples."""
+        return self.layout.of_table(self.folder.parts, self.name)
+
+    def rows_of(self, media: Media) -> Iterator[Row]:
+        """Yield a decoded image's or clip's rows: one for each time that a side file lists it."""
+        if not self.notes:
+            yield 0, {THE_FILE: media}, self.sample_context()
+            return
+        # Side files know better than folder names.
+        of_path = (
+            self.sample_context() if self.layout.pattern else Context(given_split=self.layout.split)
+        )
+        of_path = of_path._replace(
+            published=self.folder.published, media_column=self.folder.file_column
+        )
+        for number, notes in enumerate(self.notes, 1):
+            row, context = {**notes, of_path.media_column: media}, of_path
+            if (subset := row.pop(SUBSET, None)) and not context.given_split:
+                context = context._replace(implied=(("split", subset), *context.implied))
+            line = number if len(self.notes) > 1 else 0
+            yield line, DataError(row[PROBLEM]) if PROBLEM in row else row, context
 
     def read_media(self) -> bytes:
         """Return the whole of a file of images or sound, which may be in a zip file."""
@@ -94,15 +140,42 @@ class SourceChangedError(Exception):
 class ReadOptions:
     """The arguments of `load` that decide how files are read."""
 
-    columns: dict[str, str | int | None]
-    layout: str | None
-    encoding: str
-    augmented: bool
-    sheet: str | None
+    schema: Schema = field(default_factory=Schema)
+    layout: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
+    def for_kind(self, kind: str) -> "ReadOptions":
+        return replace(self, schema=replace(self.schema, kind=kind))
 
-# A line number (0 for a whole file), the row or what is wrong with it, and what the path says.
-Row = tuple[int, object | DataError, PathFields]
 
 # A reader yields a bad row as an error and goes on. It raises if the rest of the file is lost.
 Reader = Callable[[File, ReadOptions], Iterator[Row]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """A file format or a published layout. A module of readers lists its own in `FORMATS`.
+
+    Attributes:
+        kind: What its samples are: text, images, audio or features.
+        endings: How the names of its files end, in lower case.
+        read: Yields the rows of such a file.
+        many_samples: Whether even a small file may hold any number of samples.
+        describe: Given all the folders and those with samples, returns the latter with the notes
+            of their side files, or None if they are not laid out in this way.
+        side_files: How the names of the files that `describe` reads end.
+        list_files: Given a file passed to `load`, returns the samples' files if it lists any.
+    """
+
+    kind: str
+    endings: tuple[str, ...] = ()
+    read: Reader | None = None
+    many_samples: bool = False
+    describe: Callable[[list[Folder], list[Folder]], list[Folder] | None] | None = None
+    side_files: tuple[str, ...] = ()
+    list_files: Callable[[Path], list[Entry] | None] | None = None
+
+
+def with_gzip(*endings: str) -> tuple[str, ...]:
+    return *endings, *(f"{ending}.gz" for ending in endings)

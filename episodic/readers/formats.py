@@ -1,134 +1,74 @@
-"""Choose the files that hold data, and the reader for each."""
+"""Find the format of a file, among those that the modules of readers declare."""
 
-import re
+import pkgutil
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 
-from episodic.errors import DataError, counted
-from episodic.readers.contract import File, Reader, ReadOptions, Row
-from episodic.readers.discovery.walk import Folder
-from episodic.readers.media import images, sound
-from episodic.readers.published import idx as image_tables
-from episodic.readers.tables.delimited import read_delimited
-from episodic.readers.tables.json_files import read_json, read_json_lines
-from episodic.readers.tables.parquet import read_parquet
-from episodic.readers.tables.plain_text import read_text
-from episodic.readers.tables.workbooks import read_workbook
+from episodic.errors import DataError
+from episodic.readers.contract import File, Format, Reader, ReadOptions, Row
+from episodic.schema.fields import KINDS
 
-_REMEDIES = {
-    "text": "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "
-    "datasets.load_from_disk(...)",
-    "images": "PNG or JPEG",
-    "audio": "WAV or FLAC",
-    "features": ".npy",
+PACKAGES = ("tables", "media", "published")
+
+# Data in these would otherwise be lost without a word. Each has what to save it as instead.
+_NOT_READ = {
+    "text": (
+        (".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst"),
+        "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "
+        "datasets.load_from_disk(...)",
+    ),
+    "images": ((".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga"), "PNG or JPEG"),
+    "audio": ((".m4a", ".aac", ".wma", ".amr", ".webm"), "WAV or FLAC"),
+    "features": ((), ".npy"),
 }
 
 
-def refuse(file: File, options: ReadOptions) -> Iterator[Row]:
-    raise DataError(f"its format is not one that is read; save it as {_REMEDIES[file.layout.kind]}")
+@cache
+def formats() -> list[Format]:
+    """Return the `FORMATS` of every module in `PACKAGES`."""
+    found: list[Format] = []
+    for name in PACKAGES:
+        package = import_module(f"episodic.readers.{name}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            found += getattr(import_module(module.name), "FORMATS", [])
+    return found
 
 
-_TEXT_FORMATS: dict[str, Reader] = {
-    ".json": read_json,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_text,
-}
-# By kind of sample and by ending. What is refused would otherwise be lost without a word.
-READERS: dict[str, dict[str, Reader]] = {
-    "text": {
-        **_TEXT_FORMATS,
-        ".parquet": read_parquet,
-        ".xlsx": read_workbook,
-        **dict.fromkeys((".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst"), refuse),
-        **{f"{ending}.gz": reader for ending, reader in _TEXT_FORMATS.items()},
-    },
-    "images": {
-        **dict.fromkeys(images.ENDINGS, images.read_image),
-        **image_tables.READERS,
-        **dict.fromkeys((".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga"), refuse),
-    },
-    "audio": {
-        **dict.fromkeys(sound.ENDINGS, sound.read_sound),
-        **dict.fromkeys((".m4a", ".aac", ".wma", ".amr", ".webm"), refuse),
-    },
-    "features": {".npy": sound.read_features},
-}
-# A small file of these can hold any number of samples.
-MANY_SAMPLES = (".gz", ".parquet", ".xlsx", *image_tables.READERS)
-# Beside this many times as many files of another kind, a few files are only notes on them.
-OUTNUMBERED = 10
-
-_NOTES = re.compile(
-    r"(readme|licen[cs]e|copying|citation|requirements|labels?|classes)([-_.][\w.-]*)?\.txt"
-    r"|dataset_infos?\.json"
-)
+@cache
+def readers(kind: str) -> dict[str, Reader]:
+    """Return the reader of each ending that a kind of sample can have."""
+    own = [one for one in formats() if one.kind == kind]
+    return {ending: one.read for one in own if one.read for ending in one.endings}
 
 
-def reader_for(file: File) -> Reader:
-    name = file.name.lower()
-    for ending, reader in READERS[file.layout.kind].items():
-        if name.endswith(ending):
-            return reader
-    return refuse
+@cache
+def endings_of(kind: str) -> tuple[str, ...]:
+    """Return the endings of a kind's files, also of those that are refused."""
+    return *readers(kind), *_NOT_READ[kind][0]
+
+
+@cache
+def _endings_of_many() -> tuple[str, ...]:
+    return ".gz", *(ending for one in formats() if one.many_samples for ending in one.endings)
+
+
+def may_hold_many(name: str) -> bool:
+    return name.lower().endswith(_endings_of_many())
 
 
 def kind_of(name: str) -> str | None:
-    return next((k for k, endings in READERS.items() if name.lower().endswith((*endings,))), None)
+    name = name.lower()
+    return next((kind for kind in KINDS if name.endswith(endings_of(kind))), None)
 
 
-def data_files(
-    folders: list[Folder], layout: str | None, preferred: str | None
-) -> tuple[str, list[Folder]]:
-    """Return the kind of sample that `folders` hold, and them with only its files."""
-    if layout and (kind := kind_of(layout)):
-        return kind, _only(folders, [e for e in READERS[kind] if layout.lower().endswith(e)])
-    found: dict[str, list[Folder]] = {}
-    for kind in sorted(READERS, key=lambda kind: kind != (preferred or "text")):
-        found[kind] = own = _only(folders, list(READERS[kind]))
-        if own and (kind == preferred or _count(own) == _count(folders)):
-            return kind, own
-
-    weights = {kind: _weight(kind, found) for kind in found}
-    first, second = sorted(weights, key=weights.__getitem__, reverse=True)[:2]
-    if first != "text" and weights[first] < OUTNUMBERED * weights[second]:
-        names = [next(iter(found[kind][0].files)) for kind in (first, second)]
-        raise DataError(
-            f"The folder holds both {first} ({counted(_count(found[first]), 'file')}, such as "
-            f"{names[0]!r}) and {second} (such as {names[1]!r}). Say which are the samples, as in "
-            f'layout="{{label}}/*.{names[0].rpartition(".")[2]}", or move the others away.'
-        )
-    return first, found[first]
+def reader_for(file: File) -> Reader:
+    name, by_ending = file.name.lower(), readers(file.layout.kind)
+    if reader := by_ending.get(name[name.rfind(".") :]):  # The usual case, found at once.
+        return reader
+    return next((own for ending, own in by_ending.items() if name.endswith(ending)), _refuse)
 
 
-def _weight(kind: str, found: dict[str, list[Folder]]) -> int:
-    """Return how strongly the files of a kind suggest that they are the samples."""
-    if kind != "text":
-        names = (name.lower() for folder in found[kind] for name in folder.files)
-        return sum(1000 if name.endswith(MANY_SAMPLES) else 1 for name in names)
-    # A .txt file at the top, or beside images or sound, is a list, a caption or a transcript.
-    shared = {folder.path for other in found.keys() - {"text"} for folder in found[other]}
-    return sum(
-        not name.lower().endswith(".txt") or (bool(folder.parts) and folder.path not in shared)
-        for folder in found["text"]
-        for name in folder.files
-    )
-
-
-def _count(folders: list[Folder]) -> int:
-    return sum(len(folder.files) for folder in folders)
-
-
-def _only(folders: list[Folder], wanted: list[str]) -> list[Folder]:
-    endings, kept = tuple(wanted), []
-    for folder in folders:
-        files = {n: status for n, status in folder.files.items() if n.lower().endswith(endings)}
-        for ending in (".txt", ".json"):
-            # Notes lie beside tables, or alone. Among samples, license.txt is a sample too.
-            alike = (name for name in files if name.lower().endswith(ending))
-            if all(_NOTES.fullmatch(name.lower()) for name in alike):
-                files = {n: status for n, status in files.items() if not n.lower().endswith(ending)}
-        if files:
-            kept.append(folder._replace(files=files))
-    return kept
+def _refuse(file: File, options: ReadOptions) -> Iterator[Row]:
+    remedy = _NOT_READ[file.layout.kind][1]
+    raise DataError(f"its format is not one that is read; save it as {remedy}")

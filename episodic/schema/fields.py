@@ -1,52 +1,98 @@
-"""Find which of a file's columns holds each of our fields."""
+"""The fields that a sample can have, with the names that each goes by in columns and paths."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from episodic.errors import DataError, EpisodicError, listed, unknown
+from episodic.schema import values
 
+KINDS = ("text", "images", "audio", "features")
+MEDIA = ("images", "audio", "features")
+CLIPS = ("audio", "features")
 NATIVE_TEXT = "target_sentence"
 
-# Spelt as `folded` leaves them.
-USUAL_NAMES = {
-    "text": ("text", "targetsentence", "sentence", "utterance", "premise", "sentence1", "texta"),
-    "text_pair": ("textpair", "hypothesis", "sentence2", "textb"),
-    "label": ("label", "category", "intent", "class", "labels"),
-    "split": ("split",),
-    "teacher": ("teacher", "teachername"),
-    "language": ("language", "targetlanguage", "lang"),
-    "group": ("group",),
-    "teacher_encoding": (
-        *("teacherencoding", "teacherlogits", "teacherprobs", "teacherprobabilities"),
-        *("logits", "probs", "probabilities", "softlabels"),
+
+@dataclass(frozen=True)
+class Field:
+    """One thing that can be said of a sample. Names are spelt as `folded` leaves them.
+
+    Attributes:
+        parse: Turns a cell's value into the field's, or raises `DataError`.
+        names: The columns that it is found in unasked, separated by spaces.
+        text_names: Further ones, where the samples are texts.
+        media_names: Further ones, where they are images, sound or features.
+        path_names: Its names in a `layout=`, if a path can give it.
+        kinds: The kinds of sample that can have it.
+        absent: Its value in a record that lacks it.
+    """
+
+    parse: Callable[[Any], Any] = values.as_name
+    names: str = ""
+    text_names: str = ""
+    media_names: str = ""
+    path_names: str = ""
+    kinds: tuple[str, ...] = KINDS
+    absent: Any = None
+
+    def usual_names(self, kind: str) -> list[str]:
+        if kind not in self.kinds:
+            return []
+        return f"{self.names} {self.text_names if kind == 'text' else self.media_names}".split()
+
+
+_LABELS = "label category intent class labels"
+SPEAKERS = "speaker speakerid"
+
+FIELDS = {
+    # Inputs. Beside an image or a clip, the text is its caption or transcript.
+    "text": Field(
+        values.as_text,
+        "text sentence",
+        text_names="targetsentence utterance premise sentence1 texta",
+        media_names="transcript transcription",
+        absent="",
     ),
-    "augmented": ("augmented",),
-    "id": ("id", "idx", "indexid", "uid", "pairid", "sentenceid"),
+    "text_pair": Field(values.as_text, "textpair hypothesis sentence2 textb", kinds=("text",)),
+    "image": Field(names="image img", kinds=("images",)),
+    "audio": Field(names="audio", kinds=("audio",)),
+    "features": Field(kinds=("features",)),
+    # Targets.
+    "label": Field(names=_LABELS, path_names=_LABELS),
+    "teacher_encoding": Field(
+        values.as_vector,
+        "teacherencoding teacherlogits teacherprobs teacherprobabilities "
+        "logits probs probabilities softlabels",
+        absent=values.NO_VECTOR,
+    ),
+    "score": Field(values.as_number, "score", kinds=CLIPS),
+    "token_numbers": Field(kinds=CLIPS),
+    "frame_labels": Field(values.as_path, kinds=CLIPS),
+    "spectrogram": Field(values.as_path, kinds=CLIPS),
+    # Where it belongs.
+    "split": Field(names="split", path_names="split"),
+    "task": Field(names="task", path_names="task"),
+    "teacher": Field(names="teacher teachername", path_names="teacher"),
+    "language": Field(names="language targetlanguage lang", path_names="language lang domain"),
+    "group": Field(
+        names="group", media_names=f"{SPEAKERS} recording", path_names=f"group {SPEAKERS} spk"
+    ),
+    "augmented": Field(values.as_flag, "augmented", absent=False),
+    # Where it came from.
+    "file": Field(names="filepath filename path file", kinds=MEDIA),
+    "id": Field(values.as_id, "id idx indexid uid pairid sentenceid", path_names="id"),
+    "tag": Field(kinds=CLIPS),
+    "start": Field(values.as_number, "start", kinds=("audio",)),
+    "end": Field(values.as_number, "end", kinds=("audio",)),
+    "track": Field(values.as_number, kinds=("audio",)),
+    "length": Field(values.as_number, "length", kinds=CLIPS),
 }
-MEDIA_COLUMNS = {"image": "images", "img": "images", "audio": "audio"}
-_ONE_CLASS_OF_A_TEACHER = re.compile(
-    r"(?i)(teacher[\s_]?)?(logit|prob|probability)s?([\s_.-].+|\d+)"
-)
-_NEVER_LABELS = re.compile(r"(source(sentence)?|index|indexlevel\d|unnamed:\d+|)")
 
-# The user's `columns=`. A number is a position in a table without a header.
-Chosen = Mapping[str, str | int | None]
-
-
-class Keys(NamedTuple):
-    """The column that holds each field, or None."""
-
-    text: str | None
-    text_pair: str | None
-    label: str | None
-    split: str | None
-    teacher: str | None
-    language: str | None
-    group: str | None
-    teacher_encoding: str | None
-    augmented: str | None
-    id: str | None
+# The field that holds the sample itself.
+INPUT_OF_KIND = {"text": "text", "images": "image", "audio": "audio", "features": "features"}
+# The fields that name a sample's cell: its class, in one task of one split.
+CELL_FIELDS = ("split", "task", "teacher", "language", "label")
+PATH_FIELDS = {name: field for field, own in FIELDS.items() for name in own.path_names.split()}
 
 
 def folded(column: str) -> str:
@@ -54,79 +100,6 @@ def folded(column: str) -> str:
     return re.sub(r"[\s_\u200b\ufeff-]+", "", column).casefold()
 
 
-def check_mapping(columns: Chosen) -> None:
-    """Refuse a `columns=` that names a field we do not have."""
-    example = 'columns= maps our names to the file\'s, as in {"text": "sentence"}.'
-    if not isinstance(columns, Mapping):
-        raise EpisodicError(example)
-    for field, column in columns.items():
-        if field not in USUAL_NAMES:
-            raise EpisodicError(f"{unknown('field', field, USUAL_NAMES)} {example}")
-        if not isinstance(column, str | int | None):
-            raise EpisodicError(f"columns[{field!r}] must be a column's name, not {column!r}.")
-
-
-def recognised(column: str, chosen: Chosen, field: str) -> bool:
-    """Return whether `column` is a name under which `field` would be found."""
-    name = chosen.get(field)
-    return folded(column) in (USUAL_NAMES[field] if name is None else (folded(str(name)),))
-
-
-def find_keys(
-    present: Collection[str], chosen: Chosen, settled: Collection[str], implied: Collection[str]
-) -> Keys:
-    """Match the columns `present` to fields, except those that the path has `settled`."""
-    named = {field: str(column) for field, column in chosen.items() if column is not None}
-    taken = {folded(column) for field, column in named.items() if field != "group"}
-    found: dict[str, str | None] = {}
-    in_path = {*settled, *implied}
-    for field, usual in USUAL_NAMES.items():
-        wanted = named.get(field)
-        candidates: list[str]
-        if wanted is None and (field in settled or field in chosen):
-            candidates = []
-        elif wanted is not None and wanted in present:
-            candidates = [wanted]
-        elif wanted:
-            candidates = [column for column in present if folded(column) == folded(wanted)]
-            if not candidates:
-                raise DataError(f"it has no column {wanted!r}, only {listed(present)}")
-        else:
-            candidates = [c for c in present if folded(c) in usual and folded(c) not in taken]
-        if field == "teacher_encoding":
-            candidates = [c for c in candidates if folded(c).startswith("teacher")] or candidates
-        # Ids link translations and copies. Without those, any of them will do.
-        has_links = found.get("language") or found.get("augmented") or "language" in in_path
-        if len(candidates) > 1 and (field != "id" or has_links):
-            raise DataError(
-                f"its {field} could be any of the columns {listed(candidates)}; "
-                f"choose one, as in columns={{{field!r}: {candidates[0]!r}}}"
-            )
-        found[field] = candidates[0] if candidates else None
-
-    if found["text"] is None and (media := [c for c in present if folded(c) in MEDIA_COLUMNS]):
-        raise DataError(
-            f"its column {media[0]!r} is not read as images or sound; pass the table as a data "
-            "frame or a datasets object, without a tokenizer, and check that its files exist"
-        )
-    if found["text"] is None:
-        raise DataError(
-            f"it has no text among the columns {listed(present) or '(none)'}; "
-            "name the right one with columns={'text': ...}"
-        )
-    if found["teacher_encoding"] is None and "teacher_encoding" not in chosen:
-        spread = [c for c in present if _ONE_CLASS_OF_A_TEACHER.fullmatch(c)]
-        if len(spread) > 1:
-            raise DataError(
-                f"its columns {listed(spread)} look like a teacher's numbers; put them in one "
-                "column, logits, as JSON, or pass columns={'teacher_encoding': None} to ignore them"
-            )
-    known = {name for usual in USUAL_NAMES.values() for name in usual}
-    known |= set(map(folded, named.values()))
-    others = [c for c in map(folded, present) if c not in known and not _NEVER_LABELS.fullmatch(c)]
-    if found["label"] is None and others and "label" not in {*settled, *implied, *chosen}:
-        raise DataError(
-            f"it has no label among the columns {listed(present)}; name the right one with "
-            "columns={'label': ...}, or pass columns={'label': None} for unlabelled data"
-        )
-    return Keys(**found)
+def declared(field: str) -> str:
+    """Return the key under which a reader gives a field outright, whatever `columns=` says."""
+    return f"field:{field}"

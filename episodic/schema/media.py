@@ -1,5 +1,6 @@
 """Samples that are arrays rather than texts: images, sound and stored features."""
 
+import math
 from collections.abc import Mapping
 from io import BytesIO
 from typing import Any, NamedTuple
@@ -10,38 +11,50 @@ import xxhash
 from episodic.columns import Array
 from episodic.errors import DataError
 
-# What side files, such as transcripts and lists, say of a sample. Besides the fields of a record
-# it may hold anything that an encoder wants. A `Path` in it is watched for changes.
-Notes = Mapping[str, Any]
-# Notes that ask for a conversion: of a clip, unless the encoder says, and of an image, by Pillow.
-ASKED_RATE, ASKED_MODE = "sampling_rate", "mode"
-# A note that gives the group, except in a corpus whose classes are its speakers.
-SPEAKER = "speaker"
-
 
 class Media(NamedTuple):
     """One decoded sample.
 
     Attributes:
         values: uint8 `[height, width, channels]`, float32 `[samples]`, or `[frames, width]`.
-        notes: What its file or side files say of it.
-        file: Its file, for messages.
+            A reader gives sound as `[samples, channels]`, and the record takes its part of that.
+        file: Where it came from, for messages.
         rate: Samples a second, for sound.
+        asked_rate: The rate that its data set wants it converted to, if any.
+        path: Its file, if a sample in memory named one.
     """
 
     values: Array
-    notes: Notes
     file: str
     rate: int = 0
-
-    @property
-    def asked_rate(self) -> int:
-        return self.notes.get(ASKED_RATE, self.rate)
+    asked_rate: int = 0
+    path: str = ""
 
     def identity(self) -> int:
         content = xxhash.xxh3_64(b"\xfe%r %d" % (self.values.shape, self.rate))
         content.update(np.ascontiguousarray(self.values).data)
         return content.intdigest()
+
+
+def segment(sound: Media, record: Mapping[str, Any]) -> Media:
+    """Return the seconds and the channel that a record names: by default all, averaged."""
+    channels, start, end = sound.values, record.get("start"), record.get("end")
+    if (start, end) != (None, None):
+        start, end = start or 0, math.inf if end is None else end
+        if not 0 <= start < end:
+            raise DataError("its start and end must be rising seconds")
+        first, stop = (round(min(edge * sound.rate, 2.0**62)) for edge in (start, end))
+        is_inside = stop <= len(channels) + sound.rate / 10 or end == math.inf
+        if not is_inside or not len(channels := channels[first:stop]):
+            raise DataError(f"it has no sound from {start} to {end} seconds")
+    track, count = record.get("track"), channels.shape[1]
+    if track is None:
+        return sound._replace(values=channels[:, 0] if count == 1 else channels.mean(1))
+    if track not in range(count):
+        raise DataError(
+            f"it has no track {track:g}: they count from 0, and it has {count}; correct track="
+        )
+    return sound._replace(values=np.ascontiguousarray(channels[:, int(track)]))
 
 
 def real_array(stream: BytesIO, dimensions: int) -> Array:

@@ -98,8 +98,8 @@ def split_order(name: str) -> tuple[int, str]:
     return {"train": 0, "val": 1, "test": 2}.get(name, 3), name
 
 
-def task_name(teacher: str | None, language: str | None) -> str:
-    return "/".join(part for part in (teacher, language) if part)
+def task_name(task: str | None, teacher: str | None, language: str | None) -> str:
+    return "/".join(part for part in (task, teacher, language) if part)
 
 
 def as_integer(name: str) -> int | None:

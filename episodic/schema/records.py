@@ -1,40 +1,32 @@
 """Turn rows, from whatever format, into checked records. Every reader ends here."""
 
-import math
 import re
-from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.errors import DataError
-from episodic.readers.discovery.layout import PathFields
-from episodic.schema.fields import NATIVE_TEXT, Chosen, Keys, find_keys
-from episodic.schema.media import SPEAKER, Media
-from episodic.schema.names import (
-    UNSPLIT,
-    is_training_split,
-    name_of,
-    named_for_training,
-    natural_order,
-    split_name,
-)
+from episodic.schema import reading
+from episodic.schema.context import Context
+from episodic.schema.fields import CELL_FIELDS, FIELDS, INPUT_OF_KIND, NATIVE_TEXT
+from episodic.schema.matching import Match, Schema
+from episodic.schema.media import Media, segment
+from episodic.schema.names import UNSPLIT, is_training_split, named_for_training, split_name
+from episodic.schema.values import NO_VECTOR, Form, described
 
 MAX_SAMPLE_BYTES = 8 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_SAMPLE_BYTES >> 20} MiB for one sample; split it up"
 
-# The form of a teacher's vector: its width (0 if there is none), or its class names.
-Form = int | tuple[str, ...]
+# The fields that a sample has, by name, except those of its cell. Beside them are its `identity`,
+# its decoded `media`, any `kept` columns, and the numbers of its `cell`, `reading`, `file`, `line`.
+Record = dict[str, Any]
 
-# What a record has. `cell` numbers the cells of its chunk, and `file` the files of the corpus.
-FIELDS = (
-    *("text", "text_pair", "identity", "cell", "group", "id"),
-    *("vector", "augmented", "file", "line", "media"),
-)
+# A sample's task field, teacher and language.
+TaskParts = tuple[str | None, str | None, str | None]
+
 _HAS_LINES = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
@@ -61,10 +53,32 @@ class Cell(NamedTuple):
     """What the samples of one class of one task in one split have in common."""
 
     split: str
+    task: str | None
     teacher: str | None
     language: str | None
     label: str | None
     form: Form
+
+    @property
+    def task_parts(self) -> TaskParts:
+        return self.task, self.teacher, self.language
+
+
+class _RowShape(NamedTuple):
+    """What is known of all the rows that have certain columns.
+
+    Attributes:
+        constant: What all those records have in common.
+        own: The name, column and parser of each field that is not part of the cell.
+        cell_columns: The columns that the cell depends on.
+        cell_numbers: The cell that each set of values in those came to.
+    """
+
+    match: Match
+    constant: Record
+    own: list[tuple[str, str, Callable[[Any], Any]]]
+    cell_columns: list[str]
+    cell_numbers: dict[object, int]
 
 
 @dataclass
@@ -72,111 +86,116 @@ class Records:
     """A chunk of records in the making.
 
     Attributes:
-        columns: The user's `columns=`.
-        keep_augmented: Whether augmented copies were asked for.
+        readings: By its number, how each set of columns was read.
     """
 
-    columns: Chosen
-    keep_augmented: bool
-    items: list[tuple[Any, ...]] = field(default_factory=list)
+    schema: Schema
+    items: list[Record] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
+    readings: dict[int, dict[str, Any]] = field(default_factory=dict)
     rejected: list[tuple[int, Rejected]] = field(default_factory=list)
     media_bytes: int = 0
     # Rows repeat the same columns and the same few names, so each is worked out once.
-    _keys: dict[object, tuple[Keys, dict[str, Any]]] = field(default_factory=dict)
-    _cell_numbers: dict[object, int] = field(default_factory=dict)
+    _known: dict[object, _RowShape] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
 
     def values(self, name: str) -> list[Any]:
-        """Return one of `FIELDS` for every record."""
-        return list(map(itemgetter(FIELDS.index(name)), self.items))
-
-    def add(self, row: object, path_fields: PathFields, file: int, line: int) -> None:
-        """Add a row, or raise `DataError` with what is wrong with it."""
-        if not isinstance(row, dict):
-            if isinstance(row, Media):
-                return self._add_media(row, path_fields, file, line)
-            raise DataError(f"a sample must be an object with a text, not {_kind(row)}")
-        known = self._keys.get(signature := (path_fields, *row))
-        if known is None:
-            keys = find_keys(row, self.columns, dict(path_fields.fixed), dict(path_fields.implied))
-            for unclear, doubt in path_fields.doubts:
-                if getattr(keys, unclear) is None and unclear not in self.columns:
-                    raise DataError(doubt)
-            known = self._keys[signature] = keys, dict(path_fields.implied + path_fields.fixed)
-        keys, path = known
-        get = row.get
-
-        augmented = path.get("augmented") or (keys.augmented and _is_true(row[keys.augmented]))
-        if augmented and not self.keep_augmented:
-            return
-        text, pair = _texts(row[keys.text], get(keys.text_pair), keys.text == NATIVE_TEXT)
-        # The byte 0xFF is never part of UTF-8, so no single text can pass for a pair.
-        content = text.encode() if pair is None else text.encode() + b"\xff" + pair.encode()
-        if len(content) > MAX_SAMPLE_BYTES:
-            raise DataError(TOO_LARGE)
-        vector, form = _vector(row[keys.teacher_encoding]) if keys.teacher_encoding else (b"", 0)
-        group = get(keys.group, path.get("group"))
-        group = "" if group is None else _name("group", group) or ""
-
-        label = get(keys.label, path.get("label"))
-        # The type is there because True == 1.
-        names = signature, get(keys.split), get(keys.teacher), get(keys.language), form
-        try:
-            cell = self._cell_numbers[names, label, type(label)]
-        except (KeyError, TypeError):
-            split, teacher, language, name = (
-                _name(field, get(getattr(keys, field), path.get(field)))
-                for field in ("split", "teacher", "language", "label")
-            )
-            split = _agreed_split(split, path_fields.given_split)
-            cell = self._cell_numbers[names, label, type(label)] = len(self.cells)
-            self.cells.append(Cell(split, teacher, language, name, form))
-        if augmented and not is_training_split(self.cells[cell].split):
-            return
-        identity, given_id = xxh3_64_intdigest(content), get(keys.id)
-        given_id = (
-            str(given_id) if isinstance(given_id, list | dict) else _name("id", given_id) or ""
-        )
-        self.items.append(
-            (text, pair, identity, cell, group, given_id, vector, bool(augmented), file, line, None)
-        )
-
-    def _add_media(self, media: Media, path_fields: PathFields, file: int, line: int) -> None:
-        said = {**dict(path_fields.implied), **media.notes, **dict(path_fields.fixed)}
-        if "problem" in said:
-            raise DataError(said["problem"])
-        # A published subset is a split of its own, unless the user puts it in one.
-        subset = None if path_fields.given_split else said.get("subset")
-        names = (
-            said.get("split") or subset,
-            said.get("teacher"),
-            said.get("language"),
-            said.get("label"),
-        )
-        if (cell := self._cell_numbers.get((path_fields, names))) is None:
-            split, teacher, language, label = (_name("path", name) for name in names)
-            split = _agreed_split(split, path_fields.given_split)
-            cell = self._cell_numbers[path_fields, names] = len(self.cells)
-            self.cells.append(Cell(split, teacher, language, label, 0))
-        augmented = bool(said.get("augmented"))
-        if augmented and not is_training_split(self.cells[cell].split):
-            return
-        group = _name("group", said.get("group", said.get(SPEAKER))) or ""
-        text, identity = said.get("text", ""), media.identity()
-        self.items.append(
-            (text, None, identity, cell, group, "", b"", augmented, file, line, media)
-        )
-        self.media_bytes += media.values.nbytes
+        """Return a field, such as `"text"`, or the decoded `"media"`, of every record."""
+        if name in CELL_FIELDS:
+            return [getattr(self.cells[record["cell"]], name) for record in self.items]
+        absent = FIELDS[name].absent if name in FIELDS else None
+        return [record.get(name, absent) for record in self.items]
 
     def training(self) -> "Records":
         """Return the records of the splits that are named for training."""
-        cell = FIELDS.index("cell")
-        is_wanted = [named_for_training(own.split) for own in self.cells]
-        items = [item for item in self.items if is_wanted[item[cell]]]
-        return replace(self, items=items)
+        is_wanted = [named_for_training(cell.split) for cell in self.cells]
+        return replace(self, items=[record for record in self.items if is_wanted[record["cell"]]])
+
+    def add(self, row: object, context: Context, file: int, line: int) -> None:
+        """Add a row, or raise `DataError` with what is wrong with it."""
+        if not isinstance(row, dict):
+            raise DataError(f"a sample must be an object with a text, not {described(row)}")
+        if (known := self._known.get(signature := (context, *row))) is None:
+            known = self._known[signature] = self._learn(row, context)
+        record = {**known.constant, "file": file, "line": line}
+        for name, column, parse in known.own:
+            try:
+                record[name] = parse(row[column])
+            except DataError as error:
+                raise DataError(f"its {name} {error}") from None
+        is_copy = record.get("augmented")
+        if is_copy and not self.schema.augmented:
+            return
+        record["cell"] = self._cell(
+            known, row, context, record.get("teacher_encoding", NO_VECTOR).form
+        )
+        if is_copy and not is_training_split(self.cells[record["cell"]].split):
+            return
+        if self.schema.keep:
+            record["kept"] = self._kept(known.match, row)
+        if self.schema.kind == "text":
+            _settle_text(record, known.match.columns["text"] == NATIVE_TEXT)
+        else:
+            _settle_media(record, row[context.media_column], self.schema.kind)
+            self.media_bytes += record["media"].values.nbytes
+        self.items.append(record)
+
+    def _learn(self, row: dict[str, Any], context: Context) -> _RowShape:
+        match = self.schema.match(row, context)
+        entry = reading.entry(match, context)
+        self.readings[number := xxh3_64_intdigest(orjson.dumps(entry)) >> 33] = entry
+        constant = {
+            name: _parsed(name, value)
+            for name, value in match.from_path.items()
+            if name in FIELDS and name not in CELL_FIELDS
+        }
+        media = INPUT_OF_KIND[self.schema.kind] if self.schema.kind != "text" else None
+        own = [
+            (name, column, FIELDS[name].parse)
+            for name, column in match.columns.items()
+            if name not in (*CELL_FIELDS, media)
+        ]
+        cell_columns = [match.columns[name] for name in CELL_FIELDS if name in match.columns]
+        return _RowShape(match, {**constant, "reading": number}, own, cell_columns, {})
+
+    def _cell(self, known: _RowShape, row: dict[str, Any], context: Context, form: Form) -> int:
+        key: list[object] = [form]
+        for column in known.cell_columns:
+            key += row[column], type(row[column])  # The type is there because True == 1.
+        try:
+            return known.cell_numbers[tuple(key)]
+        except (KeyError, TypeError):  # A list is no key, and is refused below.
+            columns, from_path = known.match.columns, known.match.from_path
+        split, *names = (
+            _parsed(name, row[columns[name]] if name in columns else from_path.get(name))
+            for name in CELL_FIELDS
+        )
+        split = _agreed_split(
+            split or _parsed("split", from_path.get("split")), context.given_split
+        )
+        task, teacher, language, label = names
+        self.cells.append(Cell(split, task, teacher, language, label, form))
+        return known.cell_numbers.setdefault(tuple(key), len(self.cells) - 1)
+
+    def _kept(self, match: Match, row: dict[str, Any]) -> list[bytes]:
+        """Return the value of each kept column as JSON, or nothing where there is none."""
+        values = (
+            row[match.kept[name]] if name in match.kept else match.from_path.get(name)
+            for name in self.schema.keep
+        )
+        try:
+            return [b"" if value is None else orjson.dumps(value) for value in values]
+        except orjson.JSONEncodeError as error:
+            raise DataError(f"a column in keep= cannot be stored ({error})") from None
+
+
+def _parsed(name: str, value: object) -> Any:
+    try:
+        return FIELDS[name].parse(value)
+    except DataError as error:
+        raise DataError(f"its {name} {error}") from None
 
 
 def _agreed_split(found: str | None, given: str | None) -> str:
@@ -188,71 +207,34 @@ def _agreed_split(found: str | None, given: str | None) -> str:
     return given or split_name(found)
 
 
-def _kind(value: object) -> str:
-    kinds = {list: "a list", dict: "an object", str: "a text", bool: "true or false"}
-    return "null" if value is None else kinds.get(type(value), "a number")
-
-
-def _name(field: str, value: object) -> str | None:
-    try:
-        name = name_of(value)
-    except DataError:
-        raise DataError(f"its {field} must be one text or number, not {_kind(value)}") from None
-    (name or "").encode()  # Raises if it was read in the wrong encoding.
-    return name
-
-
-def _is_true(value: object) -> bool:
-    return str(value).strip().lower() in ("true", "1", "1.0", "yes")
-
-
-def _texts(text: object, pair: object, is_native: bool) -> tuple[str, str | None]:
-    if not isinstance(text, str):
-        cause = "missing" if text is None else f"{_kind(text)}; put it in quotes"
-        if isinstance(text, list | dict):
-            cause = f'{_kind(text)}; write one object per sample, as orient="records" does'
-        raise DataError(f"its text is {cause}")
+def _settle_text(record: Record, is_native: bool) -> None:
+    """Check a record's text, find its pair, and give it its identity."""
+    text, pair = record["text"], record.get("text_pair")
     if not text or text.isspace():
-        raise DataError("its text is empty")
-    if pair is not None:
-        if not isinstance(pair, str):
-            raise DataError(f"its second text is {_kind(pair)}; put it in quotes")
-        if pair.strip():
-            return text, pair
-    if is_native and "[SEP]" in text:
+        raise DataError("its text is missing" if text is None else "its text is empty")
+    if pair is not None and not pair.strip():
+        pair = record["text_pair"] = None
+    if pair is None and is_native and "[SEP]" in text:
         halves = [half.strip() for half in text.split("[SEP]")]
         if len(halves) != 2 or not all(halves):
             raise DataError("[SEP] must stand once, between two texts")
-        return halves[0], halves[1]
-    return text, None
+        text, pair = record["text"], record["text_pair"] = halves
+    # The byte 0xFF is never part of UTF-8, so no single text can pass for a pair.
+    content = text.encode() if pair is None else text.encode() + b"\xff" + pair.encode()
+    if len(content) > MAX_SAMPLE_BYTES:
+        raise DataError(TOO_LARGE)
+    record["identity"] = xxh3_64_intdigest(content)
 
 
-def _vector(encoding: Any) -> tuple[bytes, Form]:
-    """Return a teacher's numbers as float32, in natural class order if they have names."""
-    names = None
-    try:
-        if isinstance(encoding, str):
-            encoding = orjson.loads(encoding) if encoding.strip() else None
-        if encoding is None:
-            return b"", 0
-        if isinstance(encoding, dict):
-            keys, names = _class_order(tuple(encoding))
-            encoding = [encoding[key] for key in keys]
-        numbers = array("f", encoding)
-    except (TypeError, OverflowError, orjson.JSONDecodeError):
+def _settle_media(record: Record, media: Media, kind: str) -> None:
+    """Give a record its part of the decoded file, and its identity."""
+    if kind == "audio":
+        media = segment(media, record)
+    elif kind == "features" and record.get("length") not in (None, len(media.values)):
         raise DataError(
-            "its teacher_encoding must be a list of numbers, or an object of class names and "
-            'numbers, with no NaN or null; in a cell write JSON: [0.5, -1] or {"a": 0.5, "b": -1}'
-        ) from None
-    if not math.isfinite(sum(numbers)):
-        raise DataError("its teacher_encoding holds NaN or infinity; compute it again")
-    return numbers.tobytes(), names or len(numbers)
-
-
-@lru_cache(maxsize=64)
-def _class_order(keys: tuple[str, ...]) -> tuple[list[str], tuple[str, ...]]:
-    names = {name_of(key) or "": key for key in keys}
-    if len(names) < len(keys):
-        raise DataError("its teacher_encoding names a class twice")
-    ordered = tuple(sorted(names, key=natural_order))
-    return [names[name] for name in ordered], ordered
+            f"it is {list(media.values.shape)}, and its manifest gives {record['length']:g} "
+            "frames; save it as [frames, width]"
+        )
+    record["text"] = (record.get("text") or "").strip()
+    record["text"].encode()  # Raises if it was read in the wrong encoding.
+    record["media"], record["identity"], record["path"] = media, media.identity(), media.path

@@ -14,15 +14,16 @@ import numpy as np
 
 from episodic._util.progress import progress_bar
 from episodic.encoders.contract import RefitError
-from episodic.errors import DataError, counted
+from episodic.errors import DataError, EpisodicError, counted, listed
 from episodic.readers.chunks import chunks_of
 from episodic.readers.contract import ReadOptions, SourceChangedError
 from episodic.readers.discovery.file_list import FileList
 from episodic.rng import Words, key
+from episodic.schema.reading import without_speaker
 from episodic.schema.records import Records, Rejected
 from episodic.store.copies import NO_ORIGINAL, orphans
 from episodic.store.format import Store
-from episodic.store.parts import BOOKKEEPING, Part, make_parts
+from episodic.store.parts import ALWAYS_STORED, OPTIONAL, Part, hashes, kept_column, make_parts
 from episodic.store.problems import Problems
 from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
@@ -80,8 +81,8 @@ def build(
                 return _write(folder, files, settings, former, metadata, options)
             except RefitError as refit:
                 settings = replace(settings, encoder=refit.args[0])
-                for draft in folder.iterdir():
-                    draft.unlink()
+                for unfinished in folder.iterdir():
+                    unfinished.unlink()
     except SourceChangedError as error:
         raise DataError(
             f"{str(error)!r} changed while it was being read. Load again once nothing writes to it."
@@ -91,7 +92,7 @@ def build(
 def _good_records(files: FileList, settings: StoreSettings) -> Iterator[Records]:
     """Yield the chunks that have samples, for an encoder to fit."""
     problems, good = Problems(settings.on_error), 0
-    for chunk in chunks_of(map(files.__getitem__, range(len(files))), settings.reading):
+    for chunk in chunks_of(files, settings.reading):
         for records in chunk.read():
             problems.add(records.rejected)
             good += len(records)
@@ -110,7 +111,9 @@ def _write(
 ) -> None:
     if former and former.encoder != settings.encoder.fingerprint:
         former = None  # It was fitted to other data.
-    writer, stamps = Writer(folder, [*BOOKKEEPING, *settings.encoder.columns]), files.stamps()
+    keep, stamps = list(settings.reading.schema.keep), files.stamps()
+    kept_columns = map(kept_column, range(len(keep)))
+    writer = Writer(folder, [*ALWAYS_STORED, *OPTIONAL, *kept_columns, *settings.encoder.columns])
     problems = Problems(settings.on_error)
     with ExitStack() as stack:
         threads = min((os.cpu_count() or 1) + 1, MOST_THREADS)
@@ -126,9 +129,14 @@ def _write(
             bar.update(finished)
 
     problems.refuse_if_due(writer.size)
+    _refuse_absent_columns(keep, writer)
+    if _speakers_are_classes(writer):
+        writer.clear("group", "group_name")
+        writer.readings = {number: without_speaker(own) for number, own in writer.readings.items()}
+        stamps[:] = 0  # With other files they may be groups again, so none of this is reused.
     sources = files.relative_paths()
     reasons = _misfits(writer, sources)
-    file_of_row, line_of_row = writer.draft("file"), writer.draft("line")
+    file_of_row, line_of_row = writer.appended("file"), writer.appended("line")
     for row, reason in reasons.items():
         file, line = int(file_of_row[row]), int(line_of_row[row])
         problems.add([(file, Rejected(files[file].shown_as, line or None, reason))])
@@ -136,7 +144,7 @@ def _write(
     problems.refuse_if_due(len(kept))
 
     cells, kinds, choices = (
-        writer.draft(name)[kept] for name in ("cell", "teacher_kind", "teacher_choice")
+        writer.appended(name)[kept] for name in ("cell", "teacher_kind", "teacher_choice")
     )
     class_orders = files.class_orders() if kinds.any() else []
     rejected = sorted(problems.skipped, key=lambda item: (item[0], item[1].line or 0))
@@ -147,6 +155,7 @@ def _write(
         metadata={
             **metadata,
             "settings": settings.settings(),
+            "kept": keep,
             "notes": getattr(settings.encoder, "notes", {}),
         },
         sources=sources,
@@ -155,16 +164,40 @@ def _write(
     )
 
 
+def _refuse_absent_columns(keep: list[str], writer: Writer) -> None:
+    readings = writer.readings.values()
+    if absent := [name for name in keep if not any(name in own["fields"] for own in readings)]:
+        others = dict.fromkeys(column for own in readings for column in own["unused"])
+        raise EpisodicError(
+            f"keep= names {listed(absent)}, which the data does not have. The columns that can "
+            f"be kept are {listed(others) or 'none'}."
+        )
+
+
+def _speakers_are_classes(writer: Writer) -> bool:
+    """Return whether all groups are speakers, found unasked, that only repeat the labels.
+
+    A class has to be on both sides of an episode, so such speakers cannot be groups.
+    """
+    with_speakers = [number for number, own in writer.readings.items() if own["speaker"]]
+    if not with_speakers:
+        return False
+    labels = hashes([(cell.label or "").encode() for cell in writer.cells])[writer.appended("cell")]
+    groups = writer.appended("group")
+    repeats_label = np.isin(writer.appended("reading"), with_speakers) & (groups == labels)
+    return bool(groups.any() and repeats_label[groups != 0].all())
+
+
 def _misfits(writer: Writer, sources: list[str]) -> dict[int, str]:
     """Return, by row, what is wrong with the samples that do not fit the others."""
-    cells = writer.draft("cell")
-    of_cell = misfits(writer.cells, np.bincount(cells))
+    cells = writer.appended("cell")
+    of_cell = misfits(writer.cells, np.bincount(cells, minlength=len(writer.cells)))
     rows = np.flatnonzero(np.isin(cells, list(of_cell))).tolist()
     reasons = {row: of_cell[cells[row]] for row in rows}
-    if writer.draft("augmented").any():
+    if writer.appended("augmented").any():
         names = "given_id", "group", "augmented", "file", "line"
-        places = np.concatenate([key(*cell[:3]) for cell in writer.cells])[cells]
-        is_orphan = orphans({name: writer.draft(name) for name in names}, sources, places)
+        places = np.concatenate([key(cell.split, *cell.task_parts) for cell in writer.cells])[cells]
+        is_orphan = orphans({name: writer.appended(name) for name in names}, sources, places)
         reasons |= dict.fromkeys(np.flatnonzero(is_orphan).tolist(), NO_ORIGINAL)
     return reasons
 

@@ -8,21 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from xxhash import xxh3_64_intdigest
 
 from episodic.columns import LABELS, Array, Ragged
 from episodic.rng import Ints, Words, digest, words
+from episodic.schema.reading import Reading
 from episodic.schema.records import Cell, Rejected, place
 from episodic.store.added_columns import AddedColumns
 from episodic.store.cells import CellTable, Tally
-from episodic.store.columnar import ALL, Rows
+from episodic.store.columnar import ALL, Rows, offsets_name
 from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows, arrange
-from episodic.store.parts import Part
+from episodic.store.parts import OPTIONAL, Part, kept_column
 from episodic.store.tasks import Task
 
 PIECE_BYTES = 2**24
+
+_OPTIONAL_NAMES = {column.name for column in OPTIONAL}
 
 
 def is_store(path: Path) -> bool:
@@ -42,6 +46,8 @@ class Store(Mapped):
         splits: The splits that it was built with.
         tasks: Its tasks, in order of name. Classes are numbered across them, in that order.
         kind: What its samples are: `"text"`, `"images"`, `"audio"` or `"features"`.
+        kept: The names of the user's own columns that it holds.
+        unused_files: The first files that were not read, and how many there are.
         settings: What it was built with.
         notes: What the encoder recorded, such as the `sample_rate` of sound.
         training: Whether a split is for training, where its name does not say.
@@ -53,14 +59,32 @@ class Store(Mapped):
         self.splits: list[str] = index["splits"]
         self.tasks = [Task(**task) for task in index["tasks"]]
         self._cells = CellTable.from_index(index["cells"])
-        self._longest = index["longest"]
+        self._longest = dict(index["longest"])
         self._constant = index["constant"]
+        self._add_blank_columns()
+        self._readings = {int(number): own for number, own in index.get("readings", {}).items()}
+        self.kept: list[str] = index.get("kept", [])
+        self.unused_files: dict[str, Any] = index.get("unused_files", {"names": [], "count": 0})
         self.settings: dict[str, Any] = index["settings"]
         self.kind: str = index["kind"]
         self.notes: dict[str, Any] = index["notes"]
         self.training: dict[str, bool | None] = index.get("training", {})
         self.one_hot_is_gold = bool(index.get("one_hot_is_gold"))
         self._joined: tuple[Store, AddedColumns] | None = None
+
+    def _add_blank_columns(self) -> None:
+        """Stand in for the optional columns that are not on disk. This takes no memory."""
+        stored = [column for column in self.columns if column.name not in _OPTIONAL_NAMES]
+        self.columns = [*OPTIONAL, *stored]
+        for column in OPTIONAL:
+            if column.name in self._arrays:
+                continue
+            self._constant = [*self._constant, column.name]
+            count = 0 if column.axis else self.size
+            self._arrays[column.name] = np.broadcast_to(np.array(column.fill, column.dtype), count)
+            if column.axis:
+                self._longest[column.axis.name] = 0
+                self._arrays[offsets_name(column.axis)] = np.broadcast_to(0, self.size + 1)
 
     def with_columns(self, added: AddedColumns) -> "Store":
         """Return this store with further columns, which replace any of the same name."""
@@ -208,6 +232,25 @@ class Store(Mapped):
         both = zip(self.strings("text", rows), self.strings("text_pair", rows), strict=True)
         return [(text, pair) if pair else text for text, pair in both]
 
+    def ids(self, rows: Ints) -> list[str | None]:
+        """Return each sample's `id` field. Format 1 has only its hash, which then stands in."""
+        both = zip(self.strings("id_name", rows), self.given_ids(rows).tolist(), strict=True)
+        return [name or (f"{hashed:016x}" if hashed else None) for name, hashed in both]
+
+    def files(self, rows: Ints) -> list[str]:
+        """Return the file that each sample came from."""
+        both = zip(self.strings("path", rows), self._arrays["file"][rows].tolist(), strict=True)
+        return [path or self.source_files[number] for path, number in both]
+
+    def kept_values(self, name: str, rows: Ints) -> list[Any]:
+        strings = self.strings(kept_column(self.kept.index(name)).name, rows)
+        return [orjson.loads(string) if string else None for string in strings]
+
+    @property
+    def reading(self) -> Reading:
+        unused = self.unused_files
+        return Reading.joined(self._readings.values(), unused["names"], unused["count"])
+
     def captions(self, rows: Ints) -> list[str]:
         """Return what shows each sample to a reader: its text, or its file and any transcript."""
         texts = [own if isinstance(own, str) else " [SEP] ".join(own) for own in self.texts(rows)]
@@ -259,11 +302,11 @@ class Store(Mapped):
         """Return `rows` as they would enter another store."""
         columns = {column.name: self.read(column.name, rows) for column in self.columns}
         cells, columns["cell"] = np.unique(self._arrays["cell"][rows], return_inverse=True)
-        return Part([self._cell(number) for number in cells], columns)
+        return Part([self._cell(number) for number in cells], columns, self._readings)
 
     def _cell(self, number: int) -> Cell:
         cells = self._cells
-        task, label = self.tasks[cells.tasks[number]], cells.classes[number]
+        task, label = self.tasks[int(cells.tasks[number])], cells.classes[number]
         name = self.class_names[label] if label >= 0 else None
         form = task.form if cells.taught[number] else 0
-        return Cell(self.splits[cells.splits[number]], task.teacher, task.language, name, form)
+        return Cell(self.splits[cells.splits[number]], *task.parts, name, form)

@@ -18,7 +18,9 @@ from episodic.store.columnar import Columnar
 from episodic.store.in_use import mark_open
 from episodic.store.memory_maps import map_array, map_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 differs only in what it leaves out of its index, and in storing blank columns.
+READABLE_FORMATS = (1, 2)
 INDEX = "index.json"
 
 
@@ -56,10 +58,10 @@ class Mapped(Columnar):
             raise self.damaged(f"{type(error).__name__}: {error}") from error
 
     def _read(self, index: dict[str, Any]) -> None:
-        if index["format"] != FORMAT_VERSION:
+        if index["format"] not in READABLE_FORMATS:
             raise DataError(
                 f"The store {str(self.path)!r} has format {index['format']!r}, and this version "
-                f"of episodic reads format {FORMAT_VERSION}. Upgrade the package."
+                f"of episodic reads up to format {FORMAT_VERSION}. Upgrade the package."
             )
         if index.pop("checksum") != digest(index):
             raise self.damaged(f"{INDEX} does not match its checksum")
@@ -105,7 +107,7 @@ class Mapped(Columnar):
     @property
     def origins(self) -> list[str | None]:
         """The paths that this was built from. None stands for data in memory."""
-        return self._index["origins"]
+        return self._index.get("origins", [])
 
     @property
     def file_names(self) -> set[str]:

@@ -1,7 +1,8 @@
-"""The columns that every store has, and a stretch of samples on its way into one."""
+"""The columns that a store keeps beside its encoder's, and samples on their way into one."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -12,30 +13,56 @@ from episodic.encoders.contract import Encoder
 from episodic.schema.records import Cell, Records, Rejected
 from episodic.store.teacher import summarise
 
-BOOKKEEPING = (
+
+def _strings(name: str) -> Column:
+    return Column(name=name, dtype="uint8", axis=Axis(name=name))
+
+
+# The column that holds each field that is stored as UTF-8.
+STRING_COLUMNS = {
+    "text": "text",
+    "text_pair": "text_pair",
+    "group": "group_name",
+    "id": "id_name",
+    "path": "path",
+}
+ALWAYS_STORED = (
     Column(name="cell", dtype="int32"),
     Column(name="identity", dtype="uint64"),
-    Column(name="augmented", dtype="bool"),
+)
+# A store leaves out those of these that hold nothing but their `fill`.
+OPTIONAL = (
     Column(name="file", dtype="int32"),
     Column(name="line", dtype="int64"),
-    Column(name="text", dtype="uint8", axis=Axis(name="text")),
-    Column(name="text_pair", dtype="uint8", axis=Axis(name="text_pair")),
-    Column(name="group_name", dtype="uint8", axis=Axis(name="group_name")),
+    Column(name="reading", dtype="int32"),
+    Column(name="augmented", dtype="bool"),
+    *map(_strings, STRING_COLUMNS.values()),
     Column(name="group", dtype="uint64"),
     Column(name="given_id", dtype="uint64"),
     Column(name="teacher_encoding", dtype="float32", axis=Axis(name="teacher_encoding")),
     Column(name="teacher_hash", dtype="uint64"),
     Column(name="teacher_kind", dtype="int8"),
-    Column(name="teacher_choice", dtype="int32"),
+    Column(name="teacher_choice", dtype="int32", fill=-1),
 )
+
+
+def kept_column(number: int) -> Column:
+    """Return the column that holds, as JSON, the user's column at this place in `keep=`."""
+    return _strings(f"kept_{number}")
 
 
 @dataclass
 class Part:
-    """Consecutive samples. The `cell` column counts within `cells`."""
+    """Consecutive samples.
+
+    Attributes:
+        cells: What the `cell` column counts within.
+        readings: What the numbers in the `reading` column stand for.
+    """
 
     cells: list[Cell]
     columns: dict[str, Array | Ragged]
+    readings: dict[int, dict[str, Any]] = field(default_factory=dict)
     rejected: list[tuple[int, Rejected]] = field(default_factory=list)
 
 
@@ -54,25 +81,28 @@ def make_parts(
 
 def _part(records: Records, encoder: Encoder, on_error: str) -> Part:
     if not records or (records.rejected and on_error == "raise"):
-        return Part([], {}, records.rejected)
-    groups = [group.encode() for group in records.values("group")]
-    vectors = records.values("vector")
+        return Part([], {}, rejected=records.rejected)
+    strings = {
+        column: [value.encode() if value else b"" for value in records.values(name)]
+        for name, column in STRING_COLUMNS.items()
+    }
+    for number in range(len(records.schema.keep)):
+        strings[kept_column(number).name] = [kept[number] for kept in records.values("kept")]
+    vectors = [vector.numbers for vector in records.values("teacher_encoding")]
     encodings = Ragged.of_bytes(vectors, "float32")
     kinds, choices = summarise(encodings)
     columns: dict[str, Array | Ragged] = {
-        "cell": np.array(records.values("cell")),
+        **{name: Ragged.of_bytes(values) for name, values in strings.items()},
+        **{
+            n: np.array(records.values(n)) for n in ("cell", "augmented", "file", "line", "reading")
+        },
         "identity": np.array(records.values("identity"), np.uint64),
-        "augmented": np.array(records.values("augmented")),
-        "file": np.array(records.values("file")),
-        "line": np.array(records.values("line")),
-        "text": Ragged.of_bytes([text.encode() for text in records.values("text")]),
-        "text_pair": Ragged.of_bytes([(p or "").encode() for p in records.values("text_pair")]),
-        "group_name": Ragged.of_bytes(groups),
-        "group": hashes(groups),
-        "given_id": hashes([given.encode() for given in records.values("id")]),
+        "group": hashes(strings["group_name"]),
+        "given_id": hashes(strings["id_name"]),
         "teacher_encoding": encodings,
         "teacher_hash": hashes(vectors),
         "teacher_kind": kinds,
         "teacher_choice": choices,
     }
-    return Part(records.cells, {**columns, **encoder.encode(records)}, records.rejected)
+    encoded = encoder.encode(records)
+    return Part(records.cells, {**columns, **encoded}, records.readings, records.rejected)

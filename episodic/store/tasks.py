@@ -9,15 +9,17 @@ import numpy as np
 from episodic.columns import Array
 from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.schema.names import natural_order, task_name
-from episodic.schema.records import Cell, Form
+from episodic.schema.records import Cell, TaskParts
+from episodic.schema.values import Form
 from episodic.store.teacher import Kind, column_names, settle_kind
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """One teacher and language, across all splits.
+    """The samples that have one task field, teacher and language, across all splits.
 
     Attributes:
+        name: Those three, joined by slashes. Absent ones are left out.
         classes: The names of its classes, in natural order.
         kind: What its vectors are: a `Kind`.
         width: How many numbers each vector has.
@@ -33,6 +35,20 @@ class Task:
     width: int
     keyed: bool
     columns: list[str | None] | None
+
+    @property
+    def task_field(self) -> str | None:
+        """The first part of its name: what it shares with other teachers and languages."""
+        rest = task_name(None, self.teacher, self.language)
+        return (self.name[: -len(rest) - 1] if rest else self.name) or None
+
+    @property
+    def parts(self) -> TaskParts:
+        return self.task_field, self.teacher, self.language
+
+    def translates(self, other: "Task") -> bool:
+        """Return whether the two differ in nothing but their language."""
+        return (self.task_field, self.teacher) == (other.task_field, other.teacher)
 
     @property
     def numbered(self) -> list[str | None]:
@@ -60,6 +76,16 @@ class TeacherOptions:
     classes: Mapping[str, Sequence[str]]
     values: str | None
 
+    def classes_of(self, parts: TaskParts) -> Sequence[str] | None:
+        """Return the classes given under the most exact of the names that a task goes by."""
+        return next((self.classes[key] for key in _keys(parts) if key in self.classes), None)
+
+
+def _keys(parts: TaskParts) -> list[str]:
+    task, teacher, language = parts
+    with_task = [task_name(*parts), task_name(task, teacher, None), task] if task else []
+    return [*with_task, task_name(None, teacher, language), teacher or ""]
+
 
 def misfits(cells: Sequence[Cell], counts: Array) -> dict[int, str]:
     """Return why the vectors of some cells disagree with most of their task's, by cell number.
@@ -69,15 +95,15 @@ def misfits(cells: Sequence[Cell], counts: Array) -> dict[int, str]:
     forms: defaultdict[object, Counter[Form]] = defaultdict(Counter)
     taught_splits = set()
     for cell, count in zip(cells, counts.tolist(), strict=True):
-        if cell.form:
-            forms[cell.teacher, cell.language][cell.form] += count
-            taught_splits.add(cell[:3])
+        if cell.form and count:
+            forms[cell.task_parts][cell.form] += count
+            taught_splits.add((cell.split, cell.task_parts))
     usual = {task: tally.most_common(1)[0][0] for task, tally in forms.items()}
     return {
         number: f"its teacher_encoding has {_described(cell.form)}, but the others of task "
-        f"{task_name(*cell[1:3])!r} have {_described(usual[cell[1:3]])}"
+        f"{task_name(*cell.task_parts)!r} have {_described(usual[cell.task_parts])}"
         for number, cell in enumerate(cells)
-        if cell[:3] in taught_splits and cell.form != usual[cell[1:3]]
+        if (cell.split, cell.task_parts) in taught_splits and cell.form != usual[cell.task_parts]
     }
 
 
@@ -100,13 +126,13 @@ def describe_tasks(
     np.minimum.at(lowest, of_row, choices)
     np.maximum.at(highest, of_row, choices)
 
-    by_task: defaultdict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+    by_task: defaultdict[TaskParts, list[int]] = defaultdict(list)
     for number in np.flatnonzero(kind >= 0).tolist():
-        by_task[cells[number][1:3]].append(number)
+        by_task[cells[number].task_parts].append(number)
 
     tasks = []
-    for (teacher, language), numbers in by_task.items():
-        name = task_name(teacher, language)
+    for parts, numbers in by_task.items():
+        name, (_, teacher, language) = task_name(*parts), parts
         classes = sorted({cells[n].label or "" for n in numbers} - {""}, key=natural_order)
         _refuse_case_twins(name, classes)
         task_kind = settle_kind(name, Kind(kind[numbers].max()), options.values)
@@ -117,7 +143,7 @@ def describe_tasks(
             if cells[number].form and (label := cells[number].label):
                 tops[label] |= {int(lowest[number]), int(highest[number])}
         hot = {label: min(top) if len(top) == 1 else None for label, top in tops.items()}
-        given = options.classes.get(name, options.classes.get(teacher or ""))
+        given = options.classes_of(parts)
         taught = list(tops) if form else classes
         tasks.append(
             Task(
@@ -156,12 +182,12 @@ def _refuse_case_twins(task: str, classes: list[str]) -> None:
 def _refuse_unclear_names(tasks: list[Task], options: TeacherOptions) -> None:
     name, count = Counter(task.name for task in tasks).most_common(1)[0]
     if count > 1:
-        pairs = [(task.teacher, task.language) for task in tasks if task.name == name]
+        twins = [task.parts for task in tasks if task.name == name]
         raise DataError(
-            f"The (teacher, language) pairs {listed(pairs)} would both be the task {name!r}. "
+            f"The (task, teacher, language) of {listed(twins)} would both be the task {name!r}. "
             "Rename one of them."
         )
-    teachers = {task.teacher or "" for task in tasks}
-    if options.classes and not options.classes.keys() & (teachers | {t.name for t in tasks}):
-        wanted = next(iter(options.classes))
+    keys = {key for task in tasks for key in _keys(task.parts)}
+    if options.classes and not options.classes.keys() & keys:
+        wanted, teachers = next(iter(options.classes)), {task.teacher or "" for task in tasks}
         raise EpisodicError(f"teacher_classes: {unknown('teacher', wanted, sorted(teachers))}")

@@ -8,7 +8,7 @@ import numpy as np
 from episodic.columns import Array, Ragged
 from episodic.errors import DataError, listed
 from episodic.schema.names import as_integer, name_of
-from episodic.schema.records import Form
+from episodic.schema.values import Form
 
 # Probabilities are often saved with two or three decimals. The excess absorbs float32's error.
 SUM_TOLERANCE = 0.02 + 1e-6

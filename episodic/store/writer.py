@@ -18,12 +18,17 @@ from episodic.store.columnar import offsets_name
 from episodic.store.format import runs
 from episodic.store.mapped import INDEX, index_bytes
 from episodic.store.order import arrange
-from episodic.store.parts import Part
+from episodic.store.parts import OPTIONAL, Part
 from episodic.store.tasks import Task
 
 
 class Writer:
-    """Appends parts to the columns in an empty `folder`, then completes it as a store."""
+    """Appends parts to the columns in an empty `folder`, then completes it as a store.
+
+    Attributes:
+        size: How many samples have been appended.
+        readings: How they were read, by the numbers in their `reading` column.
+    """
 
     def __init__(self, folder: Path, columns: Sequence[Column]) -> None:
         names = [column.name for column in columns]
@@ -35,11 +40,12 @@ class Writer:
         self._cells: dict[Cell, int] = {}
         self._varied: set[str] = set()
         self._files: dict[str, dict[str, Any]] = {}
-        self._drafts = {
+        self._writers = {
             c.name: ColumnWriter(folder / f"{c.name}.npy", c.dtype, c.shape) for c in columns
         }
         self._lengths = {a: ColumnWriter(folder / f"{offsets_name(a)}.npy", "int64") for a in axes}
         self.size = 0
+        self.readings: dict[int, dict[str, Any]] = {}
 
     @property
     def cells(self) -> list[Cell]:
@@ -48,6 +54,7 @@ class Writer:
     def append(self, part: Part) -> None:
         if not part.cells:
             return
+        self.readings |= part.readings
         numbers = np.array([self._cells.setdefault(cell, len(self._cells)) for cell in part.cells])
         cells = numbers[part.columns["cell"]]
         lengths: dict[Axis, Array] = {}
@@ -58,16 +65,22 @@ class Writer:
                 values = values.values if len(values.lengths) == len(cells) else values.values[:0]
             if not isinstance(values, np.ndarray) or values.shape != (count, *column.shape):
                 raise EpisodicError(f"The encoder's values for {name!r} do not fit {column}.")
-            if name not in self._varied and (values != column.fill).any():
+            if name not in self._varied and _has_content(column, values):
                 self._varied.add(name)
-            self._drafts[name].append(values)
+            self._writers[name].append(values)
         for axis, axis_lengths in lengths.items():
             self._lengths[axis].append(axis_lengths)
         self.size += len(cells)
 
-    def draft(self, name: str) -> Array:
+    def appended(self, name: str) -> Array:
         """Return what was appended to a column that has one value per sample."""
-        return self._drafts[name].read()
+        if name in self._varied:
+            return self._writers[name].read()
+        return np.full(self.size, self._columns[name].fill, self._columns[name].dtype)
+
+    def clear(self, *names: str) -> None:
+        """Forget what was appended to some of the optional columns."""
+        self._varied.difference_update(names)
 
     def finish(
         self,
@@ -81,10 +94,12 @@ class Writer:
     ) -> None:
         """Write the store, with the rows `kept` of those appended."""
         splits, cells = self._write_cells(kept, tasks)
+        in_order = dict.fromkeys(self.appended("reading")[kept].tolist())
+        self._drop_blank_columns()
         starts, stops = runs(kept)
         longest = {}
-        for axis, draft in self._lengths.items():
-            lengths = draft.read()
+        for axis, writer in self._lengths.items():
+            lengths = writer.read()
             bounds = np.r_[0, lengths.cumsum()]
             # Filler on the padded side lets the gather read a full-width window at any sample.
             longest[axis.name] = slack = int(lengths[kept].max())
@@ -92,13 +107,13 @@ class Writer:
             self._write_array(offsets_name(axis), np.r_[before, lengths[kept]].cumsum())
             for column in self._columns.values():
                 if column.axis == axis:
-                    own = self._drafts[column.name]
+                    own = self._writers[column.name]
                     own.keep(bounds[starts], bounds[stops], before, after, column.fill)
         for column in self._columns.values():
             if column.name != "cell":
                 if column.axis is None:
-                    self._drafts[column.name].keep(starts, stops)
-                self._files[f"{column.name}.npy"] = self._drafts[column.name].finish()
+                    self._writers[column.name].keep(starts, stops)
+                self._files[f"{column.name}.npy"] = self._writers[column.name].finish()
         self._write_array("source_stamps", stamps)
         # The standard library's JSON can hold file names that are not valid Unicode.
         self._write("sources.json", json.dumps(sources).encode())
@@ -112,13 +127,22 @@ class Writer:
             "columns": list(self._columns.values()),
             "constant": [name for name in self._columns if name not in self._varied],
             "longest": longest,
+            "readings": {str(n): self.readings[n] for n in in_order if n in self.readings},
             "files": self._files,
         }
         self._write(INDEX, index_bytes(index))
 
+    def _drop_blank_columns(self) -> None:
+        for column in OPTIONAL:
+            if column.name not in self._varied:
+                del self._columns[column.name]
+                self._writers.pop(column.name).path.unlink()
+                if column.axis:
+                    self._lengths.pop(column.axis).path.unlink()
+
     def _write_cells(self, kept: Ints, tasks: list[Task]) -> tuple[list[str], dict[str, Array]]:
         """Number the cells in order of split, task and class, and write the drawing order."""
-        of_row = self.draft("cell")[kept]
+        of_row = self.appended("cell")[kept]
         counts = np.bincount(of_row, minlength=len(self._cells))
         used = [cell for cell, count in zip(self._cells, counts.tolist(), strict=True) if count]
         splits = sorted({cell.split for cell in used}, key=split_order)
@@ -129,7 +153,7 @@ class Writer:
 
         places = []
         for cell in used:
-            task = task_numbers[task_name(cell.teacher, cell.language)]
+            task = task_numbers[task_name(*cell.task_parts)]
             places.append(
                 (split_numbers[cell.split], task, class_numbers.get((task, cell.label), -1))
             )
@@ -140,13 +164,13 @@ class Writer:
 
         cells = dict(zip(("split", "task", "class"), table.T.copy(), strict=True))
         cells["count"] = np.bincount(of_row)
-        has_vector = self.draft("teacher_kind")[kept] > 0
+        has_vector = self.appended("teacher_kind")[kept] > 0
         cells["taught"] = np.bincount(of_row[has_vector], minlength=len(table))
         cells["drawable"], cells["originals"] = np.zeros((2, len(table)), np.int64)
 
         columns = {"cell": of_row}
         for name in ("identity", "augmented", "group", "teacher_hash"):
-            columns[name] = self.draft(name)[kept]
+            columns[name] = self.appended(name)[kept]
         task_of_class = np.array([task for task, _ in named], np.int64)
         orders = []
         for split in range(len(splits)):
@@ -166,3 +190,10 @@ class Writer:
     def _write(self, name: str, content: bytes) -> None:
         (self._folder / name).write_bytes(content)
         self._files[name] = sealed(self._folder / name)
+
+
+def _has_content(column: Column, values: Array) -> bool:
+    # A teacher's vector of zeros is still a vector.
+    if column.axis and column in OPTIONAL:
+        return len(values) > 0
+    return bool((values != column.fill).any())

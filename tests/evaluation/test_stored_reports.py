@@ -12,6 +12,7 @@ from episodic.protocols import OpenSet
 from tests.helpers import ROOT, rows
 
 SAVED = ROOT / "tests/formats/1/report.json"
+SECOND = ROOT / "tests/formats/2/report.json"
 
 
 def scored():
@@ -46,6 +47,10 @@ def test_a_report_of_format_1_pairs_with_a_new_one():
     assert (old.auroc, new.auroc) == (None, 0.5)
 
 
+def test_a_report_of_format_2_opens_whole():
+    assert Report.load(SECOND) == scored()
+
+
 @pytest.mark.parametrize(
     "change", [{"format": 3}, {"auroc_scores": [1.0] * 8}, {"support_tasks": ["t/de"]}]
 )
@@ -55,5 +60,5 @@ def test_an_edited_or_later_report_is_refused(change):
 
 
 if __name__ == "__main__":
-    assert not SAVED.exists()
-    scored().save(SAVED)
+    assert not SECOND.exists()
+    scored().save(SECOND)

@@ -273,8 +273,8 @@ def test_the_index_follows_the_files(tree, tmp_path):
     copied = shutil.copytree(tree / "train", tmp_path / "train").parent
     first = make(copied).dataset.corpus.path / "index.json"
     built = first.stat().st_mtime_ns
-    make(copied, reset_stored_filepaths="true")
-    assert first.stat().st_mtime_ns != built
+    again = make(copied, reset_stored_filepaths="true").dataset.corpus.path / "index.json"
+    assert again.stat().st_mtime_ns != built
     next(copied.glob("train/gold/en/c0/*")).unlink()
     assert make(copied).dataset.task_set_sizes["train"]["gold_en"]["c0"] == 39
 

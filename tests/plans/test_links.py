@@ -43,22 +43,33 @@ class Sample(NamedTuple):
     @property
     def path(self):
         name = f"{self.group}-{self.item}" if self.group is not None else str(self.item)
-        name = f"aug/{name}_{self.copy}" if self.copy else name
+        name = f"aug/{name}_{self.copy}" if self.copy else f"{name}_"
         return f"{self.split}/{self.language}/{self.label}/{name}"
 
 
-def write_corpus(root, kind, samples):
-    """Return the corpus of `samples`, and them by sample id."""
+def write_corpus(root, kind, samples, form):
+    """Return the corpus of `samples`, and them by sample id.
+
+    In a tree, only its file's name ties a copy to its original, unless the path has the id.
+    """
     paths = [root / f"{sample.path}.{ENDINGS[kind]}" for sample in samples]
-    for seed, (sample, path) in enumerate(zip(samples, paths, strict=True)):
+    for seed, path in enumerate(paths):
         if kind == "text":
-            given_id = None if sample.copy else sample.item
-            write_json(path, {"text": f"text {seed}", "id": given_id})
+            write_json(path, {"text": f"text {seed}"})
         elif kind == "images":
             write_image(path, noise(3, 3, seed=seed))
         else:
             write_sound(path, clip(16, seed))
-    name = "*" if samples[0].group is None else "{group}-*"
+    if form == "table":
+        column = {"text": "text", "images": "image", "audio": "audio"}[kind]
+        table = [
+            {column: str(path), "id": sample.item, "augmented": sample.copy > 0}
+            | {name: getattr(sample, name) for name in ("split", "language", "label", "group")}
+            for sample, path in zip(samples, paths, strict=True)
+        ]
+        return episodic.load(table, augmented=True), samples
+    name = "{id}_*" if form == "tree with ids" else "*"
+    name = name if samples[0].group is None else "{group}-" + name
     corpus = episodic.load(root, layout="{split}/{language}/{label}/" + name, augmented=True)
     order = sorted(range(len(paths)), key=lambda n: (paths[n].parent.parts, paths[n].name))
     assert len(corpus) == len(samples)
@@ -85,7 +96,8 @@ def test_every_protocol_is_tried():
 
 
 @pytest.mark.parametrize("kind", ENDINGS)
-@settings(max_examples=10)
+@pytest.mark.parametrize("form", ["tree", "tree with ids", "table"])
+@settings(max_examples=5)
 @given(
     random=st.randoms(use_true_random=True),
     groups=st.sampled_from([None, 8, 30]),
@@ -93,11 +105,14 @@ def test_every_protocol_is_tried():
     most_copies=st.sampled_from([2, 0]),
     pools=st.sampled_from([None, 0.5]),
 )
-def test_nothing_linked_is_on_both_sides(kind, random, groups, translated, most_copies, pools):
-    translated &= kind == "text" or groups is not None  # Only texts have ids.
+def test_nothing_linked_is_on_both_sides(
+    kind, form, random, groups, translated, most_copies, pools
+):
+    if form == "tree" and groups is None:
+        translated = False  # Nothing would say which samples are translations.
     with tempfile.TemporaryDirectory() as folder:
         written = drawn_samples(random, groups, translated, most_copies)
-        corpus, samples = write_corpus(Path(folder), kind, written)
+        corpus, samples = write_corpus(Path(folder), kind, written, form)
 
     def ties(sample_ids):
         own = [samples[number] for number in sample_ids.tolist()]

@@ -4,7 +4,6 @@ import json
 import os
 import random
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -16,13 +15,14 @@ from episodic.readers.chunks import chunks_of
 from episodic.readers.contract import ReadOptions
 from episodic.readers.discovery.file_list import FileList
 from episodic.readers.discovery.roots import list_roots
-from episodic.schema.fields import USUAL_NAMES
+from episodic.schema.fields import FIELDS
+from episodic.schema.matching import Schema
 from episodic.store.parts import make_parts
 from tests.damage import mutated
 from tests.table_files import FILES
 
 ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
-OPTIONS = ReadOptions(columns={}, layout=None, encoding="utf-8", augmented=True, sheet=None)
+OPTIONS = ReadOptions(schema=Schema(augmented=True))
 
 
 @pytest.mark.parametrize("name", [*FILES, "pos/a.txt"])
@@ -32,13 +32,13 @@ def test_damaged_files(tmp_path, name):
     path.parent.mkdir(exist_ok=True)
     for _ in range(ROUNDS):
         path.write_bytes(mutated(FILES.get(name, b"some text\n"), dice))
-        files = FileList(list_roots(tmp_path, OPTIONS, None, Path()), "utf-8")
+        files = FileList(list_roots(tmp_path, OPTIONS), "utf-8")
         for chunk in chunks_of([files[0]], OPTIONS):
             rejections += bool(make_parts(chunk.read, NoEncoder(), "skip")[0].rejected)
     assert rejections > ROUNDS / 20
 
 
-names = st.sampled_from([*USUAL_NAMES, "target_sentence", "train", "a", "0", ""])
+names = st.sampled_from([*FIELDS, "target_sentence", "train", "a", "0", ""])
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | names | st.text(max_size=4)
 values = st.recursive(
     scalars, lambda v: st.lists(v, max_size=3) | st.dictionaries(names, v, max_size=3)

@@ -301,8 +301,6 @@ def test_texts_and_images_in_one_folder(tmp_path):
     assert len(episodic.load(tmp_path, tokenizer())) == 4
     with pytest.raises(episodic.EpisodicError, match="holds images, and tokenizers read only text"):
         episodic.load(tmp_path / "figures", tokenizer())
-    with pytest.raises(episodic.EpisodicError, match="export needs a corpus of text"):
-        episodic.export(episodic.load(tmp_path / "figures"), tmp_path / "out.jsonl")
 
 
 def test_without_pillow_the_extra_is_named(tmp_path, monkeypatch):

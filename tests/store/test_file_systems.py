@@ -449,7 +449,7 @@ def test_a_rerun_clears_a_draft_only_once_its_writer_is_dead(
     assert not hidden_in(tmp_path)
 
 
-@pytest.mark.parametrize(("name", "renames"), [("export", 2), ("save", 2), ("save", 15)])
+@pytest.mark.parametrize(("name", "renames"), [("export", 2), ("save", 2), ("save", 8)])
 def test_a_rerun_undoes_a_kill_between_two_moves(name, renames, writers, tmp_path):
     write, holds_it = writers[name]
     with child(lambda: (stop_before_rename(renames), write(tmp_path))) as process:

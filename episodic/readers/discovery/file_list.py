@@ -3,7 +3,7 @@
 import os
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
 import numpy as np
@@ -11,10 +11,8 @@ import xxhash
 
 from episodic.readers.contract import File
 from episodic.readers.discovery.roots import Root
-from episodic.readers.tables.in_memory import IN_MEMORY
 from episodic.readers.tables.parquet import class_names_in
 from episodic.rng import Words, key, words
-from episodic.schema.records import place
 
 
 class FileList:
@@ -23,6 +21,7 @@ class FileList:
     def __init__(self, roots: list[Root], encoding: str) -> None:
         self._encoding = encoding
         self._folders = [(root, folder) for root in roots for folder in root.folders]
+        self._bare = [folder.bare() for _, folder in self._folders]
         self._starts = [0, *accumulate(len(folder.files) for _, folder in self._folders)]
         self._names = [name for _, folder in self._folders for name in folder.files]
         statuses = chain.from_iterable(folder.files.values() for _, folder in self._folders)
@@ -33,24 +32,28 @@ class FileList:
         return len(self._names)
 
     def __getitem__(self, number: int) -> File:
-        root, folder = self._folders[bisect_right(self._starts, number) - 1]
-        name = self._names[number]
-        path = folder.path + os.sep + name
-        encoding, shown = ("utf-8", _passed(name)) if root.in_memory else (self._encoding, path)
-        listed = folder.parts, name, self._sizes[number], folder.files[name], root.layout
+        place = bisect_right(self._starts, number) - 1
+        (root, folder), name = self._folders[place], self._names[number]
+        path = name if root.memory else folder.path + os.sep + name
+        listed = self._bare[place], name, path, self._sizes[number], folder.files[name]
         notes = folder.notes.get(name, ())
-        return File(number, path, *listed, encoding, shown, folder.archive, notes)
+        return File(number, *listed, root.layout, self._encoding, path, notes, root.memory)
+
+    def __iter__(self) -> Iterator[File]:
+        return map(self.__getitem__, range(len(self)))
 
     def relative_paths(self) -> list[str]:
         paths: list[str] = []
-        for root, folder in self._folders:
+        for _, folder in self._folders:
             prefix = "/".join((*folder.parts, ""))
-            paths += [_passed(n) if root.in_memory else prefix + n for n in folder.files]
+            paths += [prefix + name for name in folder.files]
         return paths
 
     def class_orders(self) -> list[Sequence[str]]:
         """Return the names of every `ClassLabel` column, in the order of their numbers."""
-        orders = [order for root, _ in self._folders for order in root.class_orders]
+        orders: list[Sequence[str]] = []
+        for root, _ in self._folders:
+            orders += root.memory.class_names.values() if root.memory else ()
         for number, name in enumerate(self._names):
             if name.lower().endswith(".parquet"):
                 orders += class_names_in(self[number].path).values()
@@ -80,8 +83,3 @@ class FileList:
         changed = self._statuses[:, 2]
         tick = 0.02 if (changed % 10**9).any() else 2.0
         time.sleep(min(max(changed.max() / 1e9 + tick - time.time(), 0), tick))
-
-
-def _passed(name: str) -> str:
-    """Texts are all in one file, and each image or clip is named by its row."""
-    return IN_MEMORY if name.endswith(".jsonl") else place(IN_MEMORY, int(name.partition(".")[0]))

@@ -10,42 +10,16 @@ from urllib.parse import unquote
 
 from episodic.errors import DataError, EpisodicError, counted, unknown
 from episodic.readers.discovery.walk import Folder
-from episodic.schema.fields import USUAL_NAMES, folded
+from episodic.schema.context import Context
+from episodic.schema.fields import PATH_FIELDS, folded
 from episodic.schema.names import SPLIT_WORD, SPLITS, UNSPLIT, split_in
 
 AUGMENTED = "aug"
-PATH_FIELDS = ("split", "teacher", "language", "label", "group")
 NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 
-_SYNONYMS = {
-    **dict.fromkeys(USUAL_NAMES["label"], "label"),
-    **dict.fromkeys(("lang", "domain"), "language"),
-    **dict.fromkeys(("speaker", "speakerid", "spk"), "group"),
-}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
-
-
-class PathFields(NamedTuple):
-    """What a path says of the samples in a file.
-
-    Attributes:
-        fixed: `(field, value)` pairs that outrank the columns found by name.
-        implied: Pairs that apply where the file has no such column.
-        doubts: `(field, message)` pairs: the path is unclear, so the file needs such a column.
-        given_split: The split that the user put the file in. Nothing else may contradict it.
-    """
-
-    fixed: tuple[tuple[str, Any], ...] = ()
-    implied: tuple[tuple[str, Any], ...] = ()
-    doubts: tuple[tuple[str, str], ...] = ()
-    given_split: str | None = None
-
-    def in_split(self, name: str) -> "PathFields":
-        """Return these fields for a part of the file that has a split of its own."""
-        doubts = tuple(doubt for doubt in self.doubts if doubt[0] != "split")
-        return self._replace(implied=(*self.implied, ("split", name)), doubts=doubts)
 
 
 def folder_name(name: str | None) -> str:
@@ -76,6 +50,7 @@ class Layout(NamedTuple):
         alone: Whether the root is a single file, whose name then says nothing.
         split_levels: The depths at which every folder is named like a split.
         split_words: Whether some file or folder has the name of a split in it.
+        keep: The user's `keep=`, which may name further parts of the pattern.
     """
 
     kind: str
@@ -86,6 +61,7 @@ class Layout(NamedTuple):
     alone: bool
     split_levels: tuple[int, ...]
     split_words: bool
+    keep: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -128,31 +104,30 @@ class Layout(NamedTuple):
     def is_augmented(self, parts: tuple[str, ...]) -> bool:
         return len(parts) == self.depth + 1 and self.depth > 0 and parts[-1] == AUGMENTED
 
-    def of_sample(self, parts: tuple[str, ...], name: str) -> PathFields:
+    def of_sample(self, parts: tuple[str, ...], name: str) -> Context:
         """Return the fields of a file that holds one sample."""
         return self._matched(parts, name) if self.pattern else _native_fields(self, parts)
 
-    def of_table(self, parts: tuple[str, ...], name: str) -> PathFields:
+    def of_table(self, parts: tuple[str, ...], name: str) -> Context:
         """Return the fields of a file that holds many samples."""
         if self.pattern:
             return self._matched(parts, name)
         if self.alone:
-            return PathFields(given_split=self.split)
-        implied, doubts = {}, {}
+            return Context(given_split=self.split)
+        implied, ambiguities = {}, {}
         folders = [part for part in parts if part.lower() in SPLITS]
         named = {SPLITS[word.lower()] for word in folders or SPLIT_WORD.findall(name.lower())}
         if len(named) == 1:
             implied["split"] = named.pop()
         elif self.split_words and not self.split:
-            doubts["split"] = (
+            ambiguities["split"] = (
                 "other files are named after a split, and this one is not named after exactly "
                 "one; rename it, or load a mapping from splits to files"
             )
         for part in parts:  # Partitioned Parquet: label=positive/
             key, _, value = part.partition("=")
-            implied |= {
-                f: unquote(value) for f in PATH_FIELDS if value and folded(key) in USUAL_NAMES[f]
-            }
+            if value and folded(key) in PATH_FIELDS:
+                implied[PATH_FIELDS[folded(key)]] = unquote(value)
         levels = [p for p in parts[self.common :] if p.lower() not in SPLITS and "=" not in p]
         stem = re.sub(SPLIT_WORD.pattern, "", name.partition(".")[0], flags=re.IGNORECASE).strip(
             "-_ "
@@ -162,31 +137,42 @@ class Layout(NamedTuple):
         if len(levels) in (1, 2) and _LANGUAGE_CODE.fullmatch(levels[-1]):
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
         elif levels:
-            doubts["language"] = (
+            ambiguities["language"] = (
                 f"{'/'.join(levels)!r} in its path could be a language, a class or nothing; say "
                 'which, as in layout="{language}/*", layout="{label}.*" or layout="*"'
             )
-        doubts = {field: doubt for field, doubt in doubts.items() if field not in implied}
-        return PathFields((), tuple(implied.items()), tuple(doubts.items()), self.split)
+        ambiguities = {field: why for field, why in ambiguities.items() if field not in implied}
+        return Context((), tuple(implied.items()), tuple(ambiguities.items()), self.split)
 
-    def _matched(self, parts: tuple[str, ...], name: str) -> PathFields:
+    def _matched(self, parts: tuple[str, ...], name: str) -> Context:
         augmented = self.is_augmented(parts)
         path = "/".join((*parts[: -1 if augmented else None], name))
-        if not (found := compiled(self.pattern).search(path)):
+        expression, names = compiled(self.pattern)
+        if not (found := expression.search(path)):
             raise DataError(f"its path does not match layout={self.pattern!r}")
-        fields = {field: _name_in(value) for field, value in found.groupdict().items()}
+        fields = dict(zip(names, map(_name_in, found.groups()), strict=True))
         # Splits that the pattern passes over must not be merged.
         rest = path
-        for field in fields:
-            rest = rest[: found.start(field)] + "?" * len(found[field]) + rest[found.end(field) :]
+        for number, name in enumerate(names, 1):
+            if name in PATH_FIELDS:
+                rest = (
+                    rest[: found.start(number)]
+                    + "?" * len(found[number])
+                    + rest[found.end(number) :]
+                )
         words = (word.partition(".")[0] for word in rest.lower().split("/"))
         splits = [("split", word) for word in words if word in SPLITS and not self.alone]
-        fixed = (*fields.items(), ("augmented", augmented))
-        return PathFields(fixed, tuple(splits[:1]), given_split=self.split)
+        fixed: list[tuple[str, object]] = [
+            (name, value) for name, value in fields.items() if name in (*PATH_FIELDS, *self.keep)
+        ]
+        fixed += [("augmented", True)] if augmented else []
+        return Context(
+            tuple(fixed), tuple(splits[:1]), given_split=self.split, layout=self.pattern or ""
+        )
 
 
 @lru_cache(maxsize=256)
-def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
+def _native_fields(layout: Layout, parts: tuple[str, ...]) -> Context:
     augmented = layout.is_augmented(parts)
     levels = parts[:-1] if augmented else parts
     if len(levels) != layout.depth:
@@ -194,10 +180,10 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
             f"it lies {counted(len(levels), 'folder')} deep and most samples lie {layout.depth} "
             "deep; move it into a class folder or out of the corpus"
         )
-    fields: dict[str, Any] = {"augmented": augmented}
+    fields: dict[str, Any] = {"augmented": True} if augmented else {}
     if layout.kind != "text":
         fields |= _nested_class(levels, layout)
-        return PathFields(tuple(fields.items()), given_split=layout.split)
+        return _of_folders(fields, layout)
     # With two levels the first can only be a split, but one level could be a class named "train".
     is_split = 0 in layout.split_levels or (len(levels) == 2 and levels[0].lower() in SPLITS)
     if len(levels) == 4 or (levels and is_split):
@@ -209,7 +195,12 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> PathFields:
             'name them, as in layout="{language}/{label}/*"'
         )
     fields.update(zip(meanings, map(_name_in, levels), strict=True))
-    return PathFields(tuple(fields.items()), given_split=layout.split)
+    return _of_folders(fields, layout)
+
+
+def _of_folders(fields: dict[str, Any], layout: Layout) -> Context:
+    pattern = "".join(f"{{{name}}}/" for name in fields if name != "augmented" and fields[name])
+    return Context(tuple(fields.items()), given_split=layout.split, layout=f"{pattern}*")
 
 
 def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | None]:
@@ -230,27 +221,32 @@ def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | No
 
 
 @cache
-def compiled(layout: str) -> re.Pattern[str]:
-    """Return the expression that matches the end of a path against a user's `layout=`."""
+def compiled(layout: str) -> tuple[re.Pattern[str], list[str]]:
+    """Return the expression that matches the end of a path, and the name of each of its groups."""
     pattern = layout.replace("\\", "/").strip("/")
     if not re.search(r"[.*]", pattern.rpartition("/")[2]):
         pattern += "/*"
-    pieces = []
+    pieces, names = [], []
     for piece in re.split(r"(\{[^{}/]*\}|\*)", pattern):
         if found := re.fullmatch(r"\{(.*)\}", piece):
-            field = folded(found[1])
-            if field in _SYNONYMS and f"{{{_SYNONYMS[field]}}}" not in pattern.lower():
-                field = _SYNONYMS[field]
-            if field not in (*PATH_FIELDS, *_SYNONYMS) and get_close_matches(
-                field, PATH_FIELDS, cutoff=0.75
-            ):
-                raise EpisodicError(f"layout={layout!r}: {unknown('field', field, PATH_FIELDS)}")
-            pieces.append(f"(?P<{field}>[^/]+?)" if field in PATH_FIELDS else "[^/]+?")
+            names.append(_part_named(found[1], layout))
+            pieces.append("([^/]+?)")
         elif {"{", "}"} & set(piece):
             raise EpisodicError(f"layout={layout!r} has a brace without its partner.")
         else:
             pieces.append("[^/]*" if piece == "*" else f"(?i:{re.escape(piece)})")
-    try:
-        return re.compile(f"(?:^|/){''.join(pieces)}$")
-    except re.error:
-        raise EpisodicError(f"layout={layout!r} names a field twice. Name each once.") from None
+    if any(names.count(name) > 1 for name in PATH_FIELDS):
+        raise EpisodicError(f"layout={layout!r} names a field twice. Name each once.")
+    return re.compile(f"(?:^|/){''.join(pieces)}$"), names
+
+
+def _part_named(name: str, layout: str) -> str:
+    """Return the field that a name in braces stands for, or else the name as it is."""
+    if field := PATH_FIELDS.get(folded(name)):
+        is_taken = folded(name) != field and f"{{{field}}}" in layout.lower()
+        return f"other {name}" if is_taken else field
+    # Short names are too easily alike, as "take" and "task" are.
+    fields = sorted({field for field in PATH_FIELDS.values() if len(field) > 4})
+    if get_close_matches(folded(name), fields, cutoff=0.75):
+        raise EpisodicError(f"layout={layout!r}: {unknown('field', folded(name), fields)}")
+    return name

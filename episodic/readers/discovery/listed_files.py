@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from episodic.readers.discovery.walk import Folder, status_at
-from episodic.schema.media import Notes
+from episodic.readers.discovery.walk import Folder, Notes, status_at
 
 Entry = tuple[Path, Notes]
 
 
 @dataclass(frozen=True)
-class Manifest:
+class ListedFiles:
     """Data for `load`: some files in or near the folder `root`, in this order.
 
     Stores of two `variant`s of one root do not replace each other in the cache.
@@ -25,6 +24,7 @@ class Manifest:
 
 def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
     """Return the files of `entries` as folders. A file that is listed twice gives two samples."""
+    root = root.parent if root.is_file() else root
     folders = []
     for parent, own in groupby(entries, key=lambda entry: entry[0].parent):
         notes: dict[str, list[Notes]] = {}

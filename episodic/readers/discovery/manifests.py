@@ -1,137 +1,145 @@
-"""Read a manifest: a table with a row for each image, clip or file of features."""
+"""Read manifests: tables with a row for each image, clip or file of features."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from episodic.errors import DataError, counted, listed
-from episodic.readers.contract import File
-from episodic.readers.discovery.layout import Layout
+from episodic.errors import DataError
+from episodic.readers.contract import SUBSET, File, ReadOptions, Row
 from episodic.readers.discovery.listed_files import Entry
-from episodic.readers.discovery.walk import STATUS, status_at
-from episodic.readers.formats import READERS, kind_of
+from episodic.readers.discovery.walk import Folder
+from episodic.readers.formats import endings_of, kind_of, reader_for
 from episodic.readers.tables.delimited import table_in
-from episodic.readers.tables.headers import Unreadable
-from episodic.schema.fields import Chosen, folded
-from episodic.schema.media import SPEAKER
+from episodic.schema.context import Context
+from episodic.schema.fields import MEDIA, declared
+from episodic.schema.matching import Schema
+from episodic.schema.names import split_in
+from episodic.schema.records import place
 
-ENDINGS = (".csv", ".tsv")
-PATH_COLUMNS = ("file_path", "file_name", "path", "file")
-# From a column's folded name to our field.
-FIELDS = {
-    **dict.fromkeys(map(folded, PATH_COLUMNS), "path"),
-    **dict.fromkeys(("label", "labels", "class", "category"), "label"),
-    **dict.fromkeys(("group", "speaker", "speakerid", "recording"), "group"),
-    **dict.fromkeys(("text", "transcript", "transcription", "sentence"), "text"),
-    **{name: name for name in ("split", "language", "length", "score", "start", "end")},
-}
+ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson")
 PEEK_BYTES = 2**14
 
 _NUMBERS = re.compile(r"[0-9]{1,9}(_[0-9]{1,9})*")
-_MEDIA = "|".join(re.escape(e) for kind, own in READERS.items() if kind != "text" for e in own)
-_MEDIA_NAME = re.compile(rf"\w({_MEDIA})\s*([\"',;|\t]|$)", re.IGNORECASE | re.MULTILINE)
 
 
-def names_media(path: Path, encoding: str) -> bool:
-    """Return whether the start of a file has names of images, clips or features."""
-    with suppress(OSError, UnicodeError), path.open(encoding=encoding, errors="replace") as stream:
-        return bool(_MEDIA_NAME.search(stream.read(PEEK_BYTES)))
-    return False
+class Manifest(NamedTuple):
+    """The files that a table lists in one of its columns, each with its row."""
+
+    path: Path
+    file_column: str
+    entries: list[Entry]
 
 
-def manifest_entries(
-    path: Path, encoding: str = "utf-8", columns: Chosen | None = None
-) -> list[Entry] | None:
-    """Return the files that a table lists, or None if it is not such a table."""
-    if not names_media(path, encoding):
-        return None
-    status, layout = status_at(path), Layout.of([], "text", None, None, alone=True)
-    file = File(0, str(path), (), path.name, STATUS.unpack(status)[0], status, layout, encoding, "")
-    for column in PATH_COLUMNS:
-        with suppress(DataError, OSError, UnicodeError):  # Its own reader will say what is wrong.
-            header, read = table_in(file, {"text": column})
-            if folded(column) in map(folded, header.names):
-                break
-    else:
-        return None
-    rows = (
-        (line, cells)
-        for line, cells in read()
-        if line > header.line and cells != header.names and any(map(str.strip, cells))
-    )
-    entries = list(
-        _entries(path, fields_of_columns(repr(str(path)), header.names, columns or {}), rows)
-    )
-    return _settled(entries) if entries and kind_of(entries[0][0].name) != "text" else None
-
-
-def fields_of_columns(table: str, names: list[str], columns: Chosen) -> list[str | None]:
-    """Return the field of each column. `table` says where they are, for messages."""
-    meanings = {name: field for name, field in FIELDS.items() if field not in columns}
-    for field, column in columns.items():
-        if column is not None and folded(str(column)) not in map(folded, names):
-            raise DataError(f"There is no column {column!r} in {table}, only {listed(names)}.")
-        meanings |= {} if column is None else {folded(str(column)): field}
-    if columns.get("label") is not None:  # A column that is the class cannot also be the group.
-        meanings[folded(str(columns["label"]))] = "label"
-    fields = [meanings.get(folded(name)) for name in names]
-    if twice := [n for n, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
-        field = meanings[folded(twice[0])]
-        remedy = "Keep one." if field == "path" else f"Choose with columns={{{field!r}: ...}}."
-        raise DataError(f"The columns {listed(twice)} of {table} are for one field. {remedy}")
-    others = [n for n, f in zip(names, fields, strict=True) if not f and n.strip()]
-    if others and not {"label", "text", "score"} & {*fields, *columns}:
-        raise DataError(
-            f"There is no label among the columns {listed(names)} of {table}. Name the right one "
-            "with columns={'label': ...}, or pass columns={'label': None} for unlabelled data."
-        )
-    if "group" in columns:
-        return fields
-    pairs = zip(names, fields, strict=True)
-    return [SPEAKER if f == "group" and folded(n).startswith(SPEAKER) else f for n, f in pairs]
-
-
-def _entries(
-    path: Path, fields: list[str | None], rows: Iterator[tuple[int, list[str]]]
-) -> Iterator[Entry]:
-    needed = max(at for at, field in enumerate(fields) if field) + 1
-    for line, cells in rows:
-        try:
-            if isinstance(cells, Unreadable):
-                raise ValueError(cells[0])
-            if len(cells) < needed or any(map(str.strip, cells[len(fields) :])):
-                raise ValueError(f"it has {counted(len(cells), 'cell')}, not {len(fields)}")
-            "".join(cells).encode()  # Raises if it was read in the wrong encoding.
-            said = {f: cell.strip() for f, cell in zip(fields, cells, strict=False) if f}
-            if kind_of(name := said.pop("path", "").replace("\\", "/")) is None or "\0" in name:
-                raise ValueError(f"{name!r} is not the name of an image, a clip or features")
-            yield path.parent / name, _typed(said)
-        except ValueError as error:
-            raise DataError(f"{path}, line {line}: {error}. Mend it.") from None
-
-
-def _typed(said: dict[str, Any]) -> dict[str, Any]:
-    notes = {field: value for field, value in said.items() if value}
-    for field in {"length", "score", "start", "end"} & notes.keys():
-        notes[field] = float(notes[field].replace(",", "."))
-    if {"start", "end"} & notes.keys():
-        notes = {"start": 0, "end": float("inf"), **notes}
-        if not 0 <= notes["start"] < notes["end"]:
-            raise ValueError("its start and end must be rising seconds")
-    # Mockingjay's tables have lengths, and in place of a class the numbers of a transcript.
-    if "length" in notes and notes.get("label") == "None":
-        del notes["label"]
-    elif "length" in notes and _NUMBERS.fullmatch(notes.get("label", "")):
-        notes["numbers"] = notes.pop("label")
-    return notes
-
-
-def _settled(entries: list[Entry]) -> list[Entry]:
-    """Return `entries` with their numbers as transcripts, or as classes if each is only one."""
-    field = "target" if any("_" in notes.get("numbers", "") for _, notes in entries) else "label"
+def manifests_in(path: Path, everything: list[Folder], options: ReadOptions) -> list[Manifest]:
+    """Return the manifests that `path` is or holds. Most data has none."""
+    if options.layout and path.is_dir():
+        return []
+    # A table that lists files lies at the top, or in the folder of a split.
+    near = (f for f in everything if not f.parts or (len(f.parts) == 1 and split_in(f.parts[0])))
+    found = []
+    for folder in near:
+        for name in (name for name in folder.files if name.lower().endswith(ENDINGS)):
+            if manifest := read_manifest(Path(folder.path, name), options):
+                found.append((manifest, folder.parts[0] if folder.parts else manifest.path.stem))
+    if not (path.is_dir() and any(split_in(name) for _, name in found)):
+        return [manifest for manifest, _ in found]
     return [
-        (path, {field if name == "numbers" else name: value for name, value in notes.items()})
-        for path, notes in entries
+        manifest._replace(entries=[(file, {**row, SUBSET: name}) for file, row in manifest.entries])
+        for manifest, name in found
     ]
+
+
+def refuse_unread_lists(everything: list[Folder], encoding: str) -> None:
+    """Refuse a table that names the samples but is no manifest. Its labels would be lost."""
+    for folder in everything:
+        for name in folder.files:
+            is_table = name.lower().endswith(ENDINGS)
+            if is_table and kind_named_in(path := Path(folder.path, name), encoding):
+                raise DataError(
+                    f"{str(path)!r} lists files, but is not read. To use it, put it "
+                    "at the top, with their paths from there in a column file_path. To take "
+                    'classes from the folders instead, pass layout="{label}/*".'
+                )
+
+
+def kind_named_in(path: Path, encoding: str) -> str | None:
+    """Return the kind of the first image, clip or file of features that a file's start names."""
+    with suppress(OSError, UnicodeError), path.open(encoding=encoding, errors="replace") as stream:
+        if found := _media_name().search(stream.read(PEEK_BYTES)):
+            return kind_of(found[1])
+    return None
+
+
+def read_manifest(path: Path, options: ReadOptions) -> Manifest | None:
+    """Return the files that a table lists, or None if it is not such a table."""
+    if not (kind := kind_named_in(path, options.encoding)):
+        return None
+    file, options = File.at(path, options.encoding), options.for_kind(kind)
+    try:
+        present = _columns_of(file, options)
+    except (DataError, OSError, UnicodeError):  # Its own reader will say what is wrong.
+        return None
+    if not (column := options.schema.sample_column(present, str(path))):
+        return None
+    entries = []
+    for line, row, context in _rows(file, options):
+        try:
+            entries.append(_entry(path, row, column, context))
+        except DataError as error:
+            raise DataError(f"{place(str(path), line)}: {error}. Mend it.") from None
+    if not entries or kind_of(entries[0][0].name) == "text":
+        return None
+    return Manifest(path, column, _with_token_numbers(entries, options.schema))
+
+
+def _columns_of(file: File, options: ReadOptions) -> list[str]:
+    if file.name.lower().endswith((".csv", ".tsv")):
+        return table_in(file, options.schema)[0].names
+    rows = (row for _, row, _ in reader_for(file)(file, options) if isinstance(row, dict))
+    return list(next(rows, {}))
+
+
+def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
+    try:
+        yield from reader_for(file)(file, options)
+    except (DataError, UnicodeError) as error:
+        raise DataError(f"{file.path}: {error}.") from None
+
+
+def _entry(table: Path, row: Any, column: str, context: Context) -> Entry:
+    if isinstance(row, Exception):
+        raise row
+    if not isinstance(row, dict) or not isinstance(row.get(column), str):
+        raise DataError(f"it names no file under {column!r}")
+    name = row.pop(column).strip().replace("\\", "/")
+    if kind_of(name) is None or "\0" in name:
+        raise DataError(f"{name!r} is not the name of an image, a clip or features")
+    # Columns that were not read are passed on empty, so that the schema lists them as unused.
+    return table.parent / name, dict.fromkeys(context.unread) | row
+
+
+def _with_token_numbers(entries: list[Entry], schema: Schema) -> list[Entry]:
+    """Mockingjay's tables have lengths, and in place of a class the numbers of a transcript."""
+    column, length = (schema.column_of(name, list(entries[0][1])) for name in ("label", "length"))
+    if not (column and length):
+        return entries
+    labels = [str(row.get(column, "")).strip() for _, row in entries]
+    are_transcripts = any("_" in label and _NUMBERS.fullmatch(label) for label in labels)
+
+    def changes(label: str) -> dict[str, str]:
+        if are_transcripts and _NUMBERS.fullmatch(label):
+            return {column: "", declared("token_numbers"): label}
+        return {column: ""} if label == "None" else {}
+
+    return [
+        (file, {**row, **changes(own)}) for (file, row), own in zip(entries, labels, strict=True)
+    ]
+
+
+@cache
+def _media_name() -> re.Pattern[str]:
+    endings = "|".join(re.escape(ending) for kind in MEDIA for ending in endings_of(kind))
+    return re.compile(rf"\w({endings})\s*([\"',;|\t]|$)", re.IGNORECASE | re.MULTILINE)

@@ -2,32 +2,29 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass, replace
-from itertools import chain, islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from episodic._util.atomic import explaining_disk_errors
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.readers.contract import ReadOptions
 from episodic.readers.discovery.archives import is_archive, list_archive, refuse_unread_archives
+from episodic.readers.discovery.kinds import data_files
 from episodic.readers.discovery.layout import Layout, compiled
-from episodic.readers.discovery.listed_files import Manifest, listed_folders
-from episodic.readers.discovery.side_files import listed_entries, refuse_unread_lists
-from episodic.readers.discovery.speakers import labels_are_speakers, without_speakers
-from episodic.readers.discovery.walk import Folder, list_folders
-from episodic.readers.formats import READERS, data_files, kind_of, refuse
-from episodic.readers.media.in_memory import peeked, spool_media
-from episodic.readers.published.idx import with_idx_labels
-from episodic.readers.published.librispeech import described
-from episodic.readers.tables.in_memory import as_rows, class_names_of, spool
-from episodic.schema.fields import MEDIA_COLUMNS, USUAL_NAMES, folded
+from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
+from episodic.readers.discovery.manifests import manifests_in, refuse_unread_lists
+from episodic.readers.discovery.walk import UNREADABLE, Folder, list_folders
+from episodic.readers.formats import endings_of, formats, kind_of, readers
+from episodic.readers.memory.rows import IN_MEMORY, MemoryRows
+from episodic.schema.fields import FIELDS, INPUT_OF_KIND, folded
 from episodic.schema.names import is_held_out_path, split_name
 
-Samples = str | os.PathLike[str] | Iterable[Any] | Manifest
-Data = Samples | Mapping[str, Samples]
+DataOfSplit = str | os.PathLike[str] | Iterable[Any] | ListedFiles
+Data = DataOfSplit | Mapping[str, DataOfSplit]
+
+_SAMPLE_COLUMNS = {n for kind, own in INPUT_OF_KIND.items() for n in FIELDS[own].usual_names(kind)}
 
 
 @dataclass(frozen=True)
@@ -36,26 +33,26 @@ class Root:
 
     Attributes:
         origin: What identifies it from one load to the next: its path, or its content's digest.
-        in_memory: Whether its file is only a temporary copy of Python objects.
-        class_orders: The names of each `ClassLabel` column of samples in memory.
+        unused: The files below it that are not read.
+        memory: Its rows, if they are Python objects.
+        variant: Stores of two variants of one origin do not replace each other in the cache.
     """
 
     origin: str
-    in_memory: bool
     folders: list[Folder]
     layout: Layout
+    unused: Sequence[str] = ()
+    memory: MemoryRows | None = None
     variant: str = ""
-    class_orders: tuple[Sequence[str], ...] = ()
 
     @property
     def is_held_out(self) -> bool:
         """Whether its path says that its samples are for evaluation."""
-        return not self.in_memory and is_held_out_path(Path(self.origin).name)
+        return not self.memory and is_held_out_path(Path(self.origin).name)
 
     def digest(self) -> str:
-        if self.in_memory:
-            return f"{self.origin} {self.class_orders!a}"
-        digest = xxhash.xxh3_128()
+        """Return a digest that changes whenever its files do."""
+        digest = xxhash.xxh3_128(os.fsencode("\0".join(self.unused)))
         for folder in self.folders:
             digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
             digest.update(b"".join(folder.files.values()))
@@ -64,13 +61,9 @@ class Root:
         return digest.hexdigest()
 
 
-def list_roots(data: Data, options: ReadOptions, kind: str | None, scratch: Path) -> list[Root]:
-    """Return the roots of `data`. Samples in memory are written to `scratch`.
-
-    Where a folder holds several kinds of sample, `kind` says which is wanted.
-    """
-    sample_columns = {*USUAL_NAMES["text"], *MEDIA_COLUMNS}
-    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & sample_columns:
+def list_roots(data: Data, options: ReadOptions, preferred: str | None = None) -> list[Root]:
+    """Return the roots of `data`. Of several kinds of sample, the `preferred` one is taken."""
+    if isinstance(data, Mapping) and {folded(str(key)) for key in data} & _SAMPLE_COLUMNS:
         raise EpisodicError(
             f"A mapping goes from splits to their data, and {listed(data)} look like columns. "
             "Pass one dict per sample."
@@ -79,114 +72,135 @@ def list_roots(data: Data, options: ReadOptions, kind: str | None, scratch: Path
         compiled(options.layout)  # A mistake in it is not to be blamed on the files.
     roots: list[Root] = []
     for name, samples in data.items() if isinstance(data, Mapping) else [(None, data)]:
-        split = None if name is None else split_name(name)
+        finder = _Finder(options, preferred, None if name is None else split_name(name))
         are_paths = isinstance(samples, list | tuple) and samples and _is_path(samples[0])
         parts: Any = samples if are_paths else [samples]
         for part in parts:
-            if isinstance(part, Manifest):
-                roots.append(_listed(part, split, options))
+            if isinstance(part, ListedFiles):
+                roots.append(finder.listed(part))
             elif _is_path(part):
-                roots += _on_disk(
-                    Path(part).expanduser().absolute(), split, options, kind, len(parts) > 1
-                )
+                roots += finder.on_disk(Path(part).expanduser().absolute(), len(parts) > 1)
             else:
-                roots.append(_in_memory(part, split, options, kind, scratch / str(len(roots))))
+                roots.append(finder.in_memory(part))
     if not roots:
         raise DataError("The data holds no samples: the mapping has no splits.")
     if len(kinds := sorted({root.layout.kind for root in roots})) > 1:
         raise DataError(f"The data holds {' and '.join(kinds)}. Load each kind on its own.")
-    alike = (same for root in roots for same in labels_are_speakers(root.layout, root.folders))
-    if next(alike, False) and all(alike):
-        return [replace(root, folders=[*map(without_speakers, root.folders)]) for root in roots]
     return roots
+
+
+def described(
+    everything: list[Folder], samples: list[Folder], kind: str
+) -> tuple[list[Folder], tuple[str, ...]]:
+    """Return `samples` with the notes of a published layout, and the endings of its side files."""
+    for published in formats():
+        if published.describe and published.kind == kind:
+            folders = published.describe(everything, samples)
+            if folders is not None:
+                return folders, published.side_files
+    return samples, ()
+
+
+@dataclass(frozen=True)
+class _Finder:
+    """Finds the roots of what the user passed for one `split`, or for none."""
+
+    options: ReadOptions
+    preferred: str | None
+    split: str | None
+
+    def in_memory(self, samples: Any) -> Root:
+        rows = MemoryRows(samples, self.options.schema, self.preferred, self.split)
+        folders = [Folder("", (), {IN_MEMORY: UNREADABLE})]
+        layout = Layout.of(folders, rows.kind, None, self.split, alone=True)
+        return Root(rows.digest, folders, layout, memory=rows)
+
+    def listed(self, files: ListedFiles) -> Root:
+        folders = listed_folders(files.root, files.entries)
+        return Root(
+            str(files.root),
+            folders,
+            self._layout_of_listed(files.root, folders),
+            variant=files.variant,
+        )
+
+    def on_disk(self, path: Path, is_one_of_many: bool) -> Iterator[Root]:
+        is_zipped = is_archive(path)
+        everything = list_archive(path) if is_zipped else list_folders(path)
+        may_list = self.preferred != "text" and not is_zipped
+        if may_list and (root := self._listed_by_side_files(path, everything)):
+            yield root
+            return
+        kind, folders = data_files(everything, self.options.layout, self.preferred)
+        if is_zipped and kind == "text":
+            raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
+        if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
+            for archive in zips:
+                yield from self.on_disk(archive, len(zips) > 1)
+            return
+        alone = not (is_zipped or path.is_dir())
+        if kind != "text" and not (is_zipped or self.options.layout):
+            refuse_unread_archives(everything, folders, endings_of(kind))
+            refuse_unread_lists(everything, self.options.encoding)
+        if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
+            # A folder or a zip file for each class.
+            folders = [f._replace(parts=(path.stem if is_zipped else path.name,)) for f in folders]
+        folders, side_files = described(everything, folders, kind)
+        layout = self._layout(folders, kind, alone)
+        if not self.options.schema.augmented:
+            folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
+        if not folders:
+            raise self._nothing_found(path)
+        unused = [n for n in _unused(everything, folders) if not n.lower().endswith(side_files)]
+        yield Root(str(path.parent.resolve() / path.name), folders, layout, unused)
+
+    def _listed_by_side_files(self, path: Path, everything: list[Folder]) -> Root | None:
+        """Return the root of the files that `path`, or the manifests in it, list."""
+        folders: list[Folder] = []
+        for published in formats() if path.is_file() else ():
+            entries: list[Entry] | None = published.list_files and published.list_files(path)
+            if entries is not None:
+                return self.listed(ListedFiles(path, entries))
+        manifests = manifests_in(path, everything, self.options)
+        for manifest in manifests:
+            own = listed_folders(path, manifest.entries)
+            folders += [folder._replace(file_column=manifest.file_column) for folder in own]
+        if not folders:
+            return None
+        tables = [Folder(str(m.path.parent), (), {m.path.name: UNREADABLE}) for m in manifests]
+        unused = _unused(everything, folders + tables)
+        return Root(str(path), folders, self._layout_of_listed(path, folders), unused)
+
+    def _layout_of_listed(self, path: Path, folders: list[Folder]) -> Layout:
+        if not folders:
+            raise DataError(f"Found no samples at {str(path)!r}.")
+        kind = kind_of(next(iter(folders[0].files))) or "text"
+        return self._layout(folders, kind, alone=False)
+
+    def _layout(self, folders: list[Folder], kind: str, alone: bool) -> Layout:
+        layout = Layout.of(folders, kind, self.options.layout, self.split, alone)
+        return layout._replace(keep=tuple(self.options.schema.keep))
+
+    def _nothing_found(self, path: Path) -> DataError:
+        matching = f" that match layout={self.options.layout!r}" if self.options.layout else ""
+        or_media = "" if self.preferred else ", or be those of images or sound"
+        return DataError(
+            f"Found no data files{matching} at {str(path)!r}. Their names must end in one of "
+            f"{listed(readers(self.preferred or 'text'))}{or_media}."
+        )
 
 
 def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _is_sample(row: object) -> bool:
-    is_pair = isinstance(row, list | tuple) and len(row) == 2 and isinstance(row[0], str)
-    return is_pair or isinstance(row, Mapping) or is_dataclass(row)
-
-
-def _in_memory(
-    samples: Any, split: str | None, options: ReadOptions, preferred: str | None, copy: Path
-) -> Root:
-    class_orders = tuple(class_names_of(samples).values())
-    if not isinstance(samples := as_rows(samples), Iterable) or isinstance(
-        samples, Mapping | bytes
-    ):
-        raise EpisodicError(
-            f"Cannot load a {type(samples).__name__}. Pass a path, an iterable of dicts, "
-            "a data frame, or a mapping from splits to either."
-        )
-    rows = iter(samples)
-    first, column = ([*islice(rows, 1)], None) if preferred == "text" else peeked(rows)
-    if first and not _is_sample(first[0]):
-        raise EpisodicError(
-            f"Each sample must be a dict, unlike {first[0]!r:.60}. Pass them as in "
-            "[{'text': ..., 'label': ...}], or with 'image' or 'audio' in place of 'text'."
-        )
-    with explaining_disk_errors(copy.parent, "another temporary folder with $TMPDIR"):
-        if column:
-            kind = column.kind
-            digest, folder = spool_media(chain(first, rows), column, options.columns, copy)
-            folders = [folder]
-        else:
-            kind, digest = "text", spool(chain(first, rows), copy := copy.with_suffix(".jsonl"))
-            folders = list_folders(copy)
-    layout = Layout.of(folders, kind, None, split, alone=True)
-    return Root(digest, True, folders, layout, class_orders=class_orders)
-
-
-def _listed(manifest: Manifest, split: str | None, options: ReadOptions) -> Root:
-    top = manifest.root.parent if manifest.root.is_file() else manifest.root
-    if not (folders := listed_folders(top, manifest.entries)):
-        raise DataError(f"Found no samples at {str(manifest.root)!r}.")
-    kind = kind_of(manifest.entries[0][0].name) or "text"
-    layout = Layout.of(folders, kind, options.layout, split, alone=False)
-    return Root(str(manifest.root), False, folders, layout, manifest.variant)
-
-
-def _on_disk(
-    path: Path, split: str | None, options: ReadOptions, preferred: str | None, is_one_of_many: bool
-) -> Iterator[Root]:
-    zipped = is_archive(path)
-    everything = list_archive(path) if zipped else list_folders(path)
-    if (
-        preferred != "text"
-        and not zipped
-        and (entries := listed_entries(path, everything, options))
-    ):
-        yield _listed(Manifest(path, entries), split, options)
-        return
-    kind, folders = data_files(everything, options.layout, preferred)
-    if zipped and kind == "text":
-        raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
-    if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
-        for archive in zips:
-            yield from _on_disk(archive, split, options, preferred, len(zips) > 1)
-        return
-    alone = not (zipped or path.is_dir())
-    if kind != "text" and not (zipped or options.layout):
-        refuse_unread_archives(everything, folders, tuple(READERS[kind]))
-        refuse_unread_lists(everything, options.encoding)
-    if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
-        # A folder or a zip file for each class.
-        folders = [f._replace(parts=(path.stem if zipped else path.name,)) for f in folders]
-    if kind == "images":
-        folders = list(map(with_idx_labels, folders))
-    elif kind == "audio":
-        folders = described(everything, folders)
-    layout = Layout.of(folders, kind, options.layout, split, alone)
-    if not options.augmented:
-        folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
-    if not folders:
-        matching = f" that match layout={options.layout!r}" if options.layout else ""
-        endings = [e for e, reader in READERS[preferred or "text"].items() if reader is not refuse]
-        raise DataError(
-            f"Found no data files{matching} at {str(path)!r}. Their names must end in one of "
-            f"{listed(endings)}{'' if preferred else ', or be those of images or sound'}."
-        )
-    yield Root(str(path.parent.resolve() / path.name), False, folders, layout)
+def _unused(everything: list[Folder], read: list[Folder]) -> list[str]:
+    """Return the paths, from the root, of the files that are not among those `read`."""
+    names: dict[str, set[str]] = {}
+    for folder in read:
+        names.setdefault(os.path.normpath(folder.path), set()).update(folder.files)
+    return [
+        "/".join((*folder.parts, name))
+        for folder in everything
+        for name in sorted(folder.files.keys() - names.get(os.path.normpath(folder.path), ()))
+    ]

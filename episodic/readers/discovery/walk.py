@@ -9,10 +9,14 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from episodic.errors import DataError
-from episodic.schema.media import Notes
+from episodic.schema.context import THE_FILE
+
+# The columns that side files, such as transcripts and lists, give a sample. A `Path` among their
+# values is watched for changes.
+Notes = Mapping[str, Any]
 
 # Size, modification time, change time and inode, packed. The last two reveal a file that was
 # replaced by a tool that restores modification times.
@@ -28,6 +32,8 @@ class Folder(NamedTuple):
     Attributes:
         archive: The zip file that it is in, if any.
         notes: By file name, what side files say of each sample in that file.
+        published: The published layout that those belong to, if any.
+        file_column: The column of a manifest that named the files.
     """
 
     path: str
@@ -35,12 +41,22 @@ class Folder(NamedTuple):
     files: dict[str, Status]
     archive: str | None = None
     notes: Mapping[str, Sequence[Notes]] = MappingProxyType({})
+    published: str = ""
+    file_column: str = THE_FILE
+
+    def bare(self) -> "Folder":
+        """Return the folder without its lists, which a file need not carry to another process."""
+        return self._replace(files={}, notes={})
 
     def notes_stamp(self, name: str) -> bytes:
         """Return bytes that change with a file's notes, and with any file that those name."""
         notes = self.notes.get(name, ())
         paths = [value for own in notes for value in own.values() if isinstance(value, Path)]
         return ascii(notes).encode() + b"".join(map(status_at, paths))
+
+
+def size_in(status: Status) -> int:
+    return STATUS.unpack(status)[0]
 
 
 def status_at(path: Path) -> Status:

@@ -9,8 +9,8 @@ import numpy as np
 from episodic._util.extras import optional
 from episodic.columns import Array
 from episodic.errors import DataError
-from episodic.readers.contract import File, ReadOptions, Row
-from episodic.schema.media import ASKED_MODE, Media
+from episodic.readers.contract import File, Format, ReadOptions, Row
+from episodic.schema.media import Media
 
 MAX_PIXELS = 64_000_000
 ENDINGS = (
@@ -23,15 +23,20 @@ _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} million pixels; sca
 
 
 def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
+    return file.rows_of(Media(decoded_image(file.read_media()), file.shown_as))
+
+
+def decoded_image(source: Any, mode: str | None = None) -> Array:
+    """Return the upright pixels of a file's bytes or a Pillow image, converted to any `mode`."""
     pillow, operations = optional("PIL.Image", "images"), optional("PIL.ImageOps", "images")
-    fields, content = file.media_fields(), BytesIO(file.read_media())
     try:
-        image = pillow.open(content, formats=_FORMATS)
+        is_ours = isinstance(source, bytes)
+        image = pillow.open(BytesIO(source), formats=_FORMATS) if is_ours else source
         if image.width * image.height > MAX_PIXELS:
             raise DataError(_TOO_LARGE)
-        operations.exif_transpose(image, in_place=True)
-        mode = file.notes[0].get(ASKED_MODE) if file.notes else None
-        pixels = _pixels(image.convert(mode) if mode else image, pillow)
+        upright = operations.exif_transpose(image, in_place=is_ours) or image
+        upright.format = image.format  # A turned copy has none.
+        return _pixels(upright.convert(mode) if mode else upright, pillow)
     except DataError:
         raise
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning):
@@ -40,8 +45,6 @@ def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
         raise DataError("it is empty, damaged or not an image; copy it again") from None
     except Exception as error:  # Pillow's decoders raise errors of many types.
         raise DataError(f"the image is damaged or cut short ({error}); copy it again") from None
-    for notes in file.notes or [{}]:
-        yield 0, Media(pixels, notes, file.shown_as), fields
 
 
 def _pixels(image: Any, pillow: Any) -> Array:
@@ -56,3 +59,6 @@ def _pixels(image: Any, pillow: Any) -> Array:
             pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
         )
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+
+
+FORMATS = [Format(kind="images", endings=ENDINGS, read=read_image)]

@@ -8,13 +8,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from episodic.errors import DataError
+from episodic.readers.contract import Format
 from episodic.readers.discovery.listed_files import Entry
+from episodic.schema.fields import declared
 
 ENDINGS = (".xml", ".xml.gz")
 MAX_DEPTH = 100
 
 
-def bliss_entries(path: Path) -> list[Entry]:
+def list_segments(path: Path) -> list[Entry] | None:
+    if not path.name.lower().endswith(ENDINGS):
+        return None
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             return list(_segments(ElementTree.iterparse(stream, ("start", "end")), path.parent))
@@ -61,8 +65,8 @@ def _segments_of(above: list[ElementTree.Element], folder: Path) -> Iterator[Ent
             "text": " ".join(word for orth in orths for word in orth.split()),
             "start": start,
             "end": end,
-            "track": track,
-            "tag": tag,
+            declared("track"): track,
+            declared("tag"): tag,
             "group": next(named, None) or recording_tag,
         }
         yield folder / recording.attrib["audio"], notes
@@ -77,3 +81,6 @@ def _tracks(segments: list[ElementTree.Element]) -> list[int | None]:
     # 0 is the format's default, so a writer may name only the other side of a call.
     unnamed = 0 if named and 0 not in named else None
     return [unnamed if track is None else int(track) for track in given]
+
+
+FORMATS = [Format(kind="audio", list_files=list_segments)]

@@ -1,4 +1,4 @@
-"""Read the files that hold many small images: IDX, binary CIFAR and SVHN."""
+"""IDX files, as MNIST has them: one of images, beside one of their labels."""
 
 import gzip
 import zlib
@@ -11,25 +11,25 @@ import numpy as np
 
 from episodic.columns import Array
 from episodic.errors import DataError
-from episodic.readers.contract import File, Reader, ReadOptions, Row
-from episodic.readers.discovery.layout import PathFields
-from episodic.readers.discovery.walk import Folder
+from episodic.readers.contract import File, Format, ReadOptions, Row
+from episodic.readers.discovery.walk import Folder, Notes
 from episodic.readers.expansion import check_expansion
-from episodic.schema.media import Media, Notes
-from episodic.schema.names import split_in
+from episodic.readers.published.shared import image_rows
 
-_IDX = ("idx3-ubyte", "idx3-ubyte.gz")
-_CIFAR_10 = (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin")
-_CIFAR_100 = ("train.bin", "test.bin")
-_SPLIT_OF_PREFIX = {"t10k": "test", "data_batch": "train", "extra": "extra"}
+ENDINGS = ("idx3-ubyte", "idx3-ubyte.gz")
 
 
-def with_idx_labels(folder: Folder) -> Folder:
+def describe(everything: list[Folder], samples: list[Folder]) -> list[Folder] | None:
+    folders = list(map(_with_labels, samples))
+    return folders if any(folder.notes for folder in folders) else None
+
+
+def _with_labels(folder: Folder) -> Folder:
     """Note the file of labels beside each IDX file, and drop the gzipped twin of a plain one."""
     notes: dict[str, list[Notes]] = {}
     files = dict(folder.files)
     for name in folder.files:
-        if not name.lower().endswith(_IDX):
+        if not name.lower().endswith(ENDINGS):
             continue
         if name.endswith(".gz") and name.removesuffix(".gz") in files:
             del files[name]
@@ -48,7 +48,8 @@ def read_idx(file: File, options: ReadOptions) -> Iterator[Row]:
         labels = _idx_array(path.read_bytes(), 1, file)
     except (DataError, OSError) as error:
         raise DataError(f"its labels, {path.name!r}, cannot be read: {error}") from None
-    return _rows(file, images[..., None], labels)
+    split = "test" if file.name.lower().startswith("t10k") else None
+    return image_rows(file, images[..., None], labels, split)
 
 
 def _idx_array(content: bytes, dimensions: int, file: File) -> Array:
@@ -68,54 +69,13 @@ def _idx_array(content: bytes, dimensions: int, file: File) -> Array:
     return np.frombuffer(values, np.uint8).reshape(shape)
 
 
-def read_cifar(file: File, options: ReadOptions) -> Iterator[Row]:
-    label_bytes, classes = (1, 10) if file.name.lower().endswith(_CIFAR_10) else (2, 100)
-    content, size = np.frombuffer(file.read_media(), np.uint8), label_bytes + 3 * 32 * 32
-    if not len(content) or len(content) % size or content[label_bytes - 1 :: size].max() >= classes:
-        raise DataError(
-            f"it is not whole CIFAR-{classes} records of {size:,} bytes; copy the binary edition "
-            "again"
-        )
-    records = content.reshape(-1, size)
-    images = records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-    return _rows(file, images, records[:, label_bytes - 1])
-
-
-def read_svhn(file: File, options: ReadOptions) -> Iterator[Row]:
-    from scipy.io import loadmat, whosmat
-
-    content = BytesIO(file.read_media())
-    try:
-        shapes = {name: (shape, kind) for name, shape, kind in whosmat(content)}
-        if shapes["X"][0][:3] != (32, 32, 3) or shapes["X"][1] != "uint8":
-            raise ValueError(f"X is {shapes['X']}")
-        check_expansion(prod(shapes["X"][0]) + prod(shapes["y"][0]), file.size)
-        arrays = loadmat(content, variable_names=("X", "y"))
-        images = np.moveaxis(arrays["X"].reshape(32, 32, 3, -1), 3, 0)
-        labels = arrays["y"].ravel().astype(np.int64) % 10  # 10 stands for the digit 0.
-    except Exception as error:  # SciPy's parser raises errors of many types.
-        raise DataError(f"it is not SVHN's cropped digits ({error!r}); copy it again") from None
-    return _rows(file, images, labels)
-
-
-def _rows(file: File, images: Array, labels: Array) -> Iterator[Row]:
-    if len(images) != len(labels):
-        raise DataError(f"it has {len(images):,} images but {len(labels):,} labels")
-    name = file.name.lower()
-    prefixed = (split for prefix, split in _SPLIT_OF_PREFIX.items() if name.startswith(prefix))
-    split = next(prefixed, split_in(name))
-    # A split that the user gave outranks the name, so that a test file can serve for training.
-    fields = PathFields(
-        implied=(("split", split),) if split and not file.layout.split else (),
-        given_split=file.layout.split,
+FORMATS = [
+    Format(
+        kind="images",
+        endings=ENDINGS,
+        read=read_idx,
+        many_samples=True,
+        describe=describe,
+        side_files=("idx1-ubyte", "idx1-ubyte.gz"),
     )
-    notes = {label: {"label": label} for label in np.unique(labels).tolist()}
-    for number, (image, label) in enumerate(zip(images, labels.tolist(), strict=True), 1):
-        yield number, Media(image, notes[label], file.shown_as), fields
-
-
-READERS: dict[str, Reader] = {
-    **dict.fromkeys(_IDX, read_idx),
-    **dict.fromkeys(_CIFAR_10 + _CIFAR_100, read_cifar),
-    "_32x32.mat": read_svhn,
-}
+]

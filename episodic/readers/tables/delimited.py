@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from episodic.errors import DataError
-from episodic.readers.contract import File, ReadOptions, Row
+from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.headers import Cells, Header, Unreadable, find_header, named_rows
 from episodic.readers.tables.text_streams import lines_of
-from episodic.schema.fields import Chosen
+from episodic.schema.matching import Schema
 from episodic.schema.records import MAX_SAMPLE_BYTES
 
 
@@ -26,15 +26,15 @@ csv = _private_csv()
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
-    header, read = table_in(file, options.columns)
-    return named_rows(read, header, options.columns, file.table_fields())
+    header, read = table_in(file, options.schema)
+    return named_rows(read, header, options.schema, file.table_context())
 
 
-def table_in(file: File, columns: Chosen) -> tuple[Header, Callable[[], Iterator[Cells]]]:
+def table_in(file: File, schema: Schema) -> tuple[Header, Callable[[], Iterator[Cells]]]:
     """Return a table's header, and a function that reads its rows from the top."""
     is_csv = file.name.lower().removesuffix(".gz").endswith(".csv")
     headers = {
-        separator: find_header(_cells(file, delimiter=separator), columns)
+        separator: find_header(_cells(file, delimiter=separator), schema)
         for separator in (",;\t|" if is_csv else "\t,;|")
     }
     # With no name to go by, the separator that the ending promises stands if it divides anything.
@@ -44,7 +44,7 @@ def table_in(file: File, columns: Chosen) -> tuple[Header, Callable[[], Iterator
     is_spaced = len(header.names) > 1 and all(name[:1] == " " for name in header.names[1:])
     dialect = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
     if is_spaced:
-        header = find_header(_cells(file, **dialect), columns)
+        header = find_header(_cells(file, **dialect), schema)
     if separator == "\t" and _has_bare_quotes(file, dialect, header):
         dialect["quoting"] = csv.QUOTE_NONE
     return header, partial(_cells, file, **dialect)
@@ -85,3 +85,6 @@ def _has_bare_quotes(file: File, dialect: dict[str, Any], header: Header) -> boo
         )
     # A doubled quote shows quoting, in which some row is then broken.
     return quoted is None and bare is not None and not any('""' in line for line in lines_of(file))
+
+
+FORMATS = [Format(kind="text", endings=with_gzip(".csv", ".tsv"), read=read_delimited)]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from episodic.errors import DataError, counted, listed
 from episodic.readers.contract import Row
-from episodic.readers.discovery.layout import PathFields
-from episodic.schema.fields import USUAL_NAMES, Chosen, find_keys, recognised
+from episodic.schema.context import Context
+from episodic.schema.fields import FIELDS
+from episodic.schema.matching import Schema
 from episodic.schema.names import name_of
 
 # A row's line number and its cells.
@@ -39,43 +40,46 @@ class Header(NamedTuple):
     names: list[str]
 
 
-def find_header(rows: Iterable[Cells], chosen: Chosen) -> Header:
-    """Return the first row that names a text and the most other fields, else the first widest."""
+def find_header(rows: Iterable[Cells], schema: Schema) -> Header:
+    """Return the first row that names the samples and the most fields, else the first widest."""
     top = [row for row in islice(rows, HEADER_ROWS) if not isinstance(row[1], Unreadable)]
     widest = max(top, key=lambda row: _filled(row[1]), default=(0, []))
     if not _filled(widest[1]):
         return Header(0, 0, [])
-    if any(isinstance(column, int) for column in chosen.values()):
+    if any(isinstance(column, int) for column in schema.columns.values()):
         return Header(0, 0, [str(position) for position in range(len(widest[1]))])
     best = Header(0, *widest)
     above: list[int] = []
     for line, cells in top:
-        fields = [f for f in USUAL_NAMES if any(recognised(c[:200], chosen, f) for c in cells)]
+        fields = {f for f in FIELDS if any(schema.recognises(cell[:200], f) for cell in cells)}
         # Right below rows as wide as itself, it is a sample that happens to say "text".
         is_data = sum(width >= _filled(cells) for width in above) > 1
-        if "text" in fields and len(fields) > best.known and not is_data:
+        if fields.intersection(schema.sample_fields) and len(fields) > best.known and not is_data:
             best = Header(len(fields), line, cells)
         above = [*above, _filled(cells)] if _filled(cells) else []
     return best
 
 
 def named_rows(
-    read: Callable[[], Iterator[Cells]], header: Header, chosen: Chosen, fields: PathFields
+    read: Callable[[], Iterator[Cells]], header: Header, schema: Schema, context: Context
 ) -> Iterator[Row]:
     """Yield the rows below the header. `read` starts from the top each time it is called."""
     if not header.names:
         return
-    if not any(recognised(name, chosen, "text") for name in header.names):
+    if not any(map(schema.holds_samples, header.names)):
         "".join(header.names).encode()  # The likelier cause is the encoding, if this fails.
-    keys = find_keys(
-        list(dict.fromkeys(header.names)), chosen, dict(fields.fixed), dict(fields.implied)
-    )
-    used = [(key, header.names.index(key)) for key in dict.fromkeys(keys) if key is not None]
+    elif schema.kind != "text" and (column := schema.sample_column(header.names)):
+        context = context._replace(media_column=column)
+    match = schema.match(list(dict.fromkeys(header.names)), context)
+    context = context._replace(unread=tuple(name for name in match.unused if name.strip()))
+    used = [(key, header.names.index(key)) for key in match.used]
     if twice := [key for key, _ in used if header.names.count(key) > 1]:
         raise DataError(f"it has two columns named {listed(twice)}; rename one")
     needed = max(at for _, at in used) + 1
     width = max(at for at, name in enumerate(header.names) if name.strip()) + 1
-    numbered = [(key, at) for key, at in used if key in (keys.label, keys.group, keys.id)]
+    numbered = [
+        (key, at) for key, at in used if key in map(match.columns.get, ("label", "group", "id"))
+    ]
 
     def body() -> Iterator[Cells]:
         # Files that were joined end to end repeat their header.
@@ -91,27 +95,31 @@ def named_rows(
 
     for line, cells in body():
         if isinstance(cells, Unreadable):
-            yield line, DataError(cells[0]), fields
+            yield line, DataError(cells[0]), context
             continue
         if not any(map(str.strip, cells)):
             continue
         if _is_total(cells) and line == last_line():
-            yield line, DataError("it looks like a row of totals; delete it, or move it up"), fields
+            yield (
+                line,
+                DataError("it looks like a row of totals; delete it, or move it up"),
+                context,
+            )
             continue
         if len(cells) < needed or (len(cells) > width and _filled(cells[width:])):
             cause = f"it has {counted(len(cells), 'cell')} where the table has {width}"
-            yield line, DataError(f"{cause}; put texts that hold a separator in quotes"), fields
+            yield line, DataError(f"{cause}; put texts that hold a separator in quotes"), context
             continue
         row = {key: cells[at] for key, at in used}
         if UNCOMPUTED in row.values():
             cause = "it has a formula that was never computed; open and save it in a spreadsheet"
-            yield line, DataError(cause), fields
+            yield line, DataError(cause), context
             continue
         for key, at in numbered:
             # One blank cell makes pandas write a column of integers as 1.0, 2.0...
             if _MAYBE_WHOLE.fullmatch(row[key]) and is_numeric(at):
                 row[key] = name_of(float(row[key].replace(",", "."))) or ""
-        yield line, row, fields
+        yield line, row, context
 
 
 def _is_total(cells: list[str]) -> bool:

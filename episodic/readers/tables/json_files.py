@@ -6,9 +6,8 @@ from typing import Any
 import orjson
 
 from episodic.errors import DataError, listed
-from episodic.readers.contract import File, ReadOptions, Row
+from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.text_streams import lines_of, text_of
-from episodic.schema.fields import recognised
 from episodic.schema.names import SPLIT_WORD, SPLITS
 
 # JSON is parsed whole, and takes several times its size in memory.
@@ -29,9 +28,9 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Row]:
         return _read_lists(file, {"": document})
     if type(document) is dict:
         lists = {key: value for key, value in document.items() if _holds_samples(value)}
-        if lists and not any(recognised(key, options.columns, "text") for key in document):
+        if lists and not any(options.schema.holds_samples(key) for key in document):
             return _read_lists(file, lists)
-    return iter([(0, document, file.sample_fields())])
+    return iter([(0, document, file.sample_context())])
 
 
 def read_json_lines(file: File, options: ReadOptions) -> Iterator[Row]:
@@ -40,13 +39,13 @@ def read_json_lines(file: File, options: ReadOptions) -> Iterator[Row]:
 
 
 def _read_lines(file: File) -> Iterator[Row]:
-    fields = file.table_fields()
+    context = file.table_context()
     for number, line in enumerate(lines_of(file), 1):
         if line := line.strip():
             try:
-                yield number, _as_record(orjson.loads(line)), fields
+                yield number, _as_record(orjson.loads(line)), context
             except orjson.JSONDecodeError as error:
-                yield number, _invalid(error, ""), fields
+                yield number, _invalid(error, ""), context
 
 
 def _read_lists(file: File, lists: dict[str, list[Any]]) -> Iterator[Row]:
@@ -56,11 +55,11 @@ def _read_lists(file: File, lists: dict[str, list[Any]]) -> Iterator[Row]:
             f"its keys {listed(lists)} could be splits, classes or languages; "
             "write one list, with that as a field of each sample"
         )
-    whole, number = file.table_fields(), 0
+    whole, number = file.table_context(), 0
     for key, items in lists.items():
-        fields = whole.in_split(key) if len(lists) > 1 or key.strip().lower() in SPLITS else whole
+        context = whole.in_split(key) if len(lists) > 1 or key.strip().lower() in SPLITS else whole
         for item in items:
-            yield (number := number + 1), _as_record(item), fields
+            yield (number := number + 1), _as_record(item), context
 
 
 def _holds_samples(value: object) -> bool:
@@ -91,3 +90,9 @@ def _invalid(error: orjson.JSONDecodeError, line: str) -> Exception:
     if error.doc.startswith(("NaN", "Infinity", "-Infinity", "nfinity"), error.pos):
         return DataError(f"it holds NaN or infinity {where}, which JSON cannot")
     return DataError(f"it is not valid JSON ({error.msg}, {where})")
+
+
+FORMATS = [
+    Format(kind="text", endings=with_gzip(".json"), read=read_json),
+    Format(kind="text", endings=with_gzip(".jsonl", ".ndjson"), read=read_json_lines),
+]

@@ -7,8 +7,7 @@ from typing import Any
 import orjson
 
 from episodic.errors import DataError
-from episodic.readers.contract import File, ReadOptions, Row
-from episodic.schema.fields import find_keys
+from episodic.readers.contract import File, Format, ReadOptions, Row
 
 BATCH_ROWS = 1000
 BATCH_BYTES = 2**24
@@ -20,20 +19,19 @@ def read_parquet(file: File, options: ReadOptions) -> Iterator[Row]:
     import pyarrow
     import pyarrow.parquet
 
-    fields, number = file.table_fields(), 0
+    context, number = file.table_context(), 0
     with open(file.path, "rb") as stream:
         try:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             schema, about = table.schema_arrow, table.metadata
-            keys = find_keys(
-                schema.names, options.columns, dict(fields.fixed), dict(fields.implied)
-            )
+            used = options.schema.match(schema.names, context).used
+            context = context._replace(unread=tuple(c for c in schema.names if c not in used))
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             rows = min(max(BATCH_BYTES * about.num_rows // max(size, 1), 1), BATCH_ROWS)
-            used, names = [key for key in dict.fromkeys(keys) if key], _class_names(schema)
+            names = _class_names(schema)
             for batch in table.iter_batches(rows, columns=used, use_threads=False):
                 for row in batch.to_pylist():
-                    yield (number := number + 1), with_class_names(row, names), fields
+                    yield (number := number + 1), with_class_names(row, names), context
         except DataError:
             raise
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -69,3 +67,6 @@ def _class_names(schema: Any) -> ClassNames:
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
         }
     return {}
+
+
+FORMATS = [Format(kind="text", endings=(".parquet",), read=read_parquet, many_samples=True)]

@@ -8,7 +8,7 @@ from io import BytesIO
 from typing import Any
 
 from episodic.errors import DataError, listed, unknown
-from episodic.readers.contract import File, ReadOptions, Row
+from episodic.readers.contract import File, Format, ReadOptions, Row
 from episodic.readers.expansion import check_expansion
 from episodic.readers.tables.headers import UNCOMPUTED, Cells, find_header, named_rows
 from episodic.schema.names import SPLITS
@@ -37,7 +37,7 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Row]:
     except BaseException as error:  # A panic in the parser's Rust is not an Exception.
         raise DataError(f"it is not a sound xlsx workbook ({error}); save it again") from None
 
-    headers = {name: find_header(_cells(rows), options.columns) for name, rows in sheets.items()}
+    headers = {name: find_header(_cells(rows), options.schema) for name, rows in sheets.items()}
     filled = [name for name, header in headers.items() if header.names]
     chosen = [name for name in filled if headers[name].known] or filled
     are_splits = all(name.strip().lower() in SPLITS for name in chosen) and not options.sheet
@@ -47,10 +47,10 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Row]:
             'choose one with sheet="...", or name each after its split'
         )
     for name in chosen:
-        fields = file.table_fields()
+        context = file.table_context()
         if are_splits:
-            fields = fields.in_split(name)
-        yield from named_rows(partial(_cells, sheets[name]), headers[name], options.columns, fields)
+            context = context.in_split(name)
+        yield from named_rows(partial(_cells, sheets[name]), headers[name], options.schema, context)
 
 
 def _column(letters: bytes) -> int:
@@ -94,3 +94,6 @@ def _values(sheet: Any, uncomputed: set[tuple[int, int]]) -> list[list[object]]:
 def _cells(rows: list[list[object]]) -> Iterator[Cells]:
     for number, row in enumerate(rows, 1):
         yield number, [str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in row]
+
+
+FORMATS = [Format(kind="text", endings=(".xlsx",), read=read_workbook, many_samples=True)]

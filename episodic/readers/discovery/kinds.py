@@ -1,0 +1,72 @@
+"""Decide which kind of sample a folder holds, and which of its files are those samples."""
+
+import re
+
+from episodic.errors import DataError, counted
+from episodic.readers.discovery.walk import Folder
+from episodic.readers.formats import endings_of, kind_of, may_hold_many
+from episodic.schema.fields import KINDS
+
+# Beside this many times as many files of another kind, a few files are only notes on them.
+OUTNUMBERED = 10
+
+_NOTES = re.compile(
+    r"(readme|licen[cs]e|copying|citation|requirements|labels?|classes)([-_.][\w.-]*)?\.txt"
+    r"|dataset_infos?\.json"
+)
+
+
+def data_files(
+    folders: list[Folder], layout: str | None, preferred: str | None
+) -> tuple[str, list[Folder]]:
+    """Return the kind of sample that `folders` hold, and them with only its files."""
+    if layout and (kind := kind_of(layout)):
+        return kind, _only(folders, [e for e in endings_of(kind) if layout.lower().endswith(e)])
+    found: dict[str, list[Folder]] = {}
+    for kind in sorted(KINDS, key=lambda kind: kind != (preferred or "text")):
+        found[kind] = own = _only(folders, list(endings_of(kind)))
+        if own and (kind == preferred or _count(own) == _count(folders)):
+            return kind, own
+
+    weights = {kind: _weight(kind, found) for kind in found}
+    first, second = sorted(weights, key=weights.__getitem__, reverse=True)[:2]
+    if first != "text" and weights[first] < OUTNUMBERED * weights[second]:
+        names = [next(iter(found[kind][0].files)) for kind in (first, second)]
+        raise DataError(
+            f"The folder holds both {first} ({counted(_count(found[first]), 'file')}, such as "
+            f"{names[0]!r}) and {second} (such as {names[1]!r}). Say which are the samples, as in "
+            f'layout="{{label}}/*.{names[0].rpartition(".")[2]}", or move the others away.'
+        )
+    return first, found[first]
+
+
+def _weight(kind: str, found: dict[str, list[Folder]]) -> int:
+    """Return how strongly the files of a kind suggest that they are the samples."""
+    if kind != "text":
+        names = (name.lower() for folder in found[kind] for name in folder.files)
+        return sum(1000 if may_hold_many(name) else 1 for name in names)
+    # A .txt file at the top, or beside images or sound, is a list, a caption or a transcript.
+    shared = {folder.path for other in found.keys() - {"text"} for folder in found[other]}
+    return sum(
+        not name.lower().endswith(".txt") or (bool(folder.parts) and folder.path not in shared)
+        for folder in found["text"]
+        for name in folder.files
+    )
+
+
+def _count(folders: list[Folder]) -> int:
+    return sum(len(folder.files) for folder in folders)
+
+
+def _only(folders: list[Folder], wanted: list[str]) -> list[Folder]:
+    endings, kept = tuple(wanted), []
+    for folder in folders:
+        files = {n: status for n, status in folder.files.items() if n.lower().endswith(endings)}
+        for ending in (".txt", ".json"):
+            # Notes lie beside tables, or alone. Among samples, license.txt is a sample too.
+            alike = (name for name in files if name.lower().endswith(ending))
+            if all(_NOTES.fullmatch(name.lower()) for name in alike):
+                files = {n: status for n, status in files.items() if not n.lower().endswith(ending)}
+        if files:
+            kept.append(folder._replace(files=files))
+    return kept
