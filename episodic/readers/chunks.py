@@ -4,6 +4,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import length_hint
 from typing import NamedTuple
 
 from episodic.errors import DataError
@@ -61,7 +62,7 @@ def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:
     for row in file.memory or _rows(file, options):
         rows.append(row)
         if isinstance(values := row[1], dict):
-            size += sum([len(value) for value in values.values() if type(value) in (str, list)])
+            size += sum(map(length_hint, values.values()))
             size += 0 if is_text else _size_of(values[row[2].media_column])
         if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
             yield Chunk(partial(_records, [(sent, rows)], options), 0)

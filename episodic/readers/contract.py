@@ -77,11 +77,14 @@ class File(NamedTuple):
             yield 0, {THE_FILE: media}, self.sample_context()
             return
         # Side files know better than folder names.
-        of_path = (
-            self.sample_context() if self.layout.pattern else Context(given_split=self.layout.split)
-        )
-        of_path = of_path._replace(
-            published=self.folder.published, media_column=self.folder.file_column
+        named = self.sample_context() if self.layout.pattern else Context()
+        of_path = Context(
+            named.fixed,
+            named.implied,
+            given_split=self.layout.split,
+            layout=named.layout,
+            published=self.folder.published,
+            media_column=self.folder.file_column,
         )
         for number, notes in enumerate(self.notes, 1):
             row, context = {**notes, of_path.media_column: media}, of_path

@@ -128,9 +128,8 @@ class Records:
         is_copy = record.get("augmented")
         if is_copy and not self.schema.augmented:
             return
-        record["cell"] = self._cell(
-            known, row, context, record.get("teacher_encoding", NO_VECTOR).form
-        )
+        _, form = record.get("teacher_encoding", NO_VECTOR)
+        record["cell"] = self._cell(known, row, context, form)
         if is_copy and not is_training_split(self.cells[record["cell"]].split):
             return
         if self.schema.keep:
@@ -161,11 +160,11 @@ class Records:
         return _RowShape(match, {**constant, "reading": number}, own, cell_columns, {})
 
     def _cell(self, known: _RowShape, row: dict[str, Any], context: Context, form: Form) -> int:
-        key: list[object] = [form]
+        key: tuple[object, ...] = (form,)
         for column in known.cell_columns:
             key += row[column], type(row[column])  # The type is there because True == 1.
         try:
-            return known.cell_numbers[tuple(key)]
+            return known.cell_numbers[key]
         except (KeyError, TypeError):  # A list is no key, and is refused below.
             columns, from_path = known.match.columns, known.match.from_path
         split, *names = (
@@ -177,7 +176,7 @@ class Records:
         )
         task, teacher, language, label = names
         self.cells.append(Cell(split, task, teacher, language, label, form))
-        return known.cell_numbers.setdefault(tuple(key), len(self.cells) - 1)
+        return known.cell_numbers.setdefault(key, len(self.cells) - 1)
 
     def _kept(self, match: Match, row: dict[str, Any]) -> list[bytes]:
         """Return the value of each kept column as JSON, or nothing where there is none."""

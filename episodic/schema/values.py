@@ -7,7 +7,7 @@ import math
 from array import array
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
@@ -18,14 +18,9 @@ from episodic.schema.names import name_of, natural_order
 Form = int | tuple[str, ...]
 
 
-class Vector(NamedTuple):
-    """A teacher's numbers as float32, in natural order of class if they have names."""
-
-    numbers: bytes = b""
-    form: Form = 0
-
-
-NO_VECTOR = Vector()
+# A teacher's numbers as float32, in natural order of class if they have names.
+Vector = tuple[bytes, Form]
+NO_VECTOR: Vector = (b"", 0)
 
 
 def described(value: object) -> str:
@@ -97,7 +92,7 @@ def as_vector(value: Any) -> Vector:
         ) from None
     if not math.isfinite(sum(numbers)):
         raise DataError("holds NaN or infinity; compute it again")
-    return Vector(numbers.tobytes(), names or len(numbers))
+    return numbers.tobytes(), names or len(numbers)
 
 
 @lru_cache(maxsize=64)

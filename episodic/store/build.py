@@ -131,7 +131,8 @@ def _write(
     problems.refuse_if_due(writer.size)
     _refuse_absent_columns(keep, writer)
     if _speakers_are_classes(writer):
-        writer.clear("group", "group_name")
+        writer.discard("group")
+        writer.discard("group_name")
         writer.readings = {number: without_speaker(own) for number, own in writer.readings.items()}
         stamps[:] = 0  # With other files they may be groups again, so none of this is reused.
     sources = files.relative_paths()

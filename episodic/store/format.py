@@ -21,12 +21,10 @@ from episodic.store.columnar import ALL, Rows, offsets_name
 from episodic.store.copies import ids_with_originals
 from episodic.store.mapped import INDEX, Mapped
 from episodic.store.order import ClassRows, arrange
-from episodic.store.parts import OPTIONAL, Part, kept_column
+from episodic.store.parts import OPTIONAL, OPTIONAL_NAMES, Part, kept_column
 from episodic.store.tasks import Task
 
 PIECE_BYTES = 2**24
-
-_OPTIONAL_NAMES = {column.name for column in OPTIONAL}
 
 
 def is_store(path: Path) -> bool:
@@ -74,7 +72,7 @@ class Store(Mapped):
 
     def _add_blank_columns(self) -> None:
         """Stand in for the optional columns that are not on disk. This takes no memory."""
-        stored = [column for column in self.columns if column.name not in _OPTIONAL_NAMES]
+        stored = [column for column in self.columns if column.name not in OPTIONAL_NAMES]
         self.columns = [*OPTIONAL, *stored]
         for column in OPTIONAL:
             if column.name in self._arrays:

@@ -44,6 +44,16 @@ OPTIONAL = (
     Column(name="teacher_kind", dtype="int8"),
     Column(name="teacher_choice", dtype="int32", fill=-1),
 )
+OPTIONAL_NAMES = {column.name for column in OPTIONAL}
+_HASH_COLUMNS = {"group": "group", "id": "given_id"}
+_NUMBER_COLUMNS = {
+    "cell": int,
+    "identity": np.uint64,
+    "file": int,
+    "line": int,
+    "reading": int,
+    "augmented": bool,
+}
 
 
 def kept_column(number: int) -> Column:
@@ -57,6 +67,7 @@ class Part:
 
     Attributes:
         cells: What the `cell` column counts within.
+        columns: The values of each column. Optional ones may be missing, and are then blank.
         readings: What the numbers in the `reading` column stand for.
     """
 
@@ -82,27 +93,25 @@ def make_parts(
 def _part(records: Records, encoder: Encoder, on_error: str) -> Part:
     if not records or (records.rejected and on_error == "raise"):
         return Part([], {}, rejected=records.rejected)
-    strings = {
-        column: [value.encode() if value else b"" for value in records.values(name)]
-        for name, column in STRING_COLUMNS.items()
-    }
-    for number in range(len(records.schema.keep)):
-        strings[kept_column(number).name] = [kept[number] for kept in records.values("kept")]
-    vectors = [vector.numbers for vector in records.values("teacher_encoding")]
-    encodings = Ragged.of_bytes(vectors, "float32")
-    kinds, choices = summarise(encodings)
+    present = set[str]().union(*records.items)
     columns: dict[str, Array | Ragged] = {
-        **{name: Ragged.of_bytes(values) for name, values in strings.items()},
-        **{
-            n: np.array(records.values(n)) for n in ("cell", "augmented", "file", "line", "reading")
-        },
-        "identity": np.array(records.values("identity"), np.uint64),
-        "group": hashes(strings["group_name"]),
-        "given_id": hashes(strings["id_name"]),
-        "teacher_encoding": encodings,
-        "teacher_hash": hashes(vectors),
-        "teacher_kind": kinds,
-        "teacher_choice": choices,
+        name: np.array(records.values(name), dtype)
+        for name, dtype in _NUMBER_COLUMNS.items()
+        if name in present
     }
+    for name, column in STRING_COLUMNS.items():
+        if name in present:
+            strings = [value.encode() if value else b"" for value in records.values(name)]
+            columns[column] = Ragged.of_bytes(strings)
+            if name in _HASH_COLUMNS:
+                columns[_HASH_COLUMNS[name]] = hashes(strings)
+    for number in range(len(records.schema.keep)):
+        strings = [kept[number] for kept in records.values("kept")]
+        columns[kept_column(number).name] = Ragged.of_bytes(strings)
+    if "teacher_encoding" in present:
+        vectors = [numbers for numbers, _ in records.values("teacher_encoding")]
+        columns["teacher_encoding"] = encodings = Ragged.of_bytes(vectors, "float32")
+        columns["teacher_kind"], columns["teacher_choice"] = summarise(encodings)
+        columns["teacher_hash"] = hashes(vectors)
     encoded = encoder.encode(records)
     return Part(records.cells, {**columns, **encoded}, records.readings, records.rejected)

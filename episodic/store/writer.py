@@ -18,7 +18,7 @@ from episodic.store.columnar import offsets_name
 from episodic.store.format import runs
 from episodic.store.mapped import INDEX, index_bytes
 from episodic.store.order import arrange
-from episodic.store.parts import OPTIONAL, Part
+from episodic.store.parts import OPTIONAL_NAMES, Part
 from episodic.store.tasks import Task
 
 
@@ -35,15 +35,13 @@ class Writer:
         if len(set(names)) < len(names):
             raise EpisodicError(f"The encoder's columns need names of their own among {names}.")
         self._folder = folder
-        self._columns = {column.name: column for column in columns}
-        axes = sorted({column.axis for column in columns if column.axis}, key=offsets_name)
+        self._declared = {column.name: column for column in columns}
         self._cells: dict[Cell, int] = {}
         self._varied: set[str] = set()
         self._files: dict[str, dict[str, Any]] = {}
-        self._writers = {
-            c.name: ColumnWriter(folder / f"{c.name}.npy", c.dtype, c.shape) for c in columns
-        }
-        self._lengths = {a: ColumnWriter(folder / f"{offsets_name(a)}.npy", "int64") for a in axes}
+        # An optional column is begun only when a sample has something for it.
+        self._writers: dict[str, ColumnWriter] = {}
+        self._lengths: dict[Axis, ColumnWriter] = {}
         self.size = 0
         self.readings: dict[int, dict[str, Any]] = {}
 
@@ -58,29 +56,51 @@ class Writer:
         numbers = np.array([self._cells.setdefault(cell, len(self._cells)) for cell in part.cells])
         cells = numbers[part.columns["cell"]]
         lengths: dict[Axis, Array] = {}
-        for name, column in self._columns.items():
-            values, count = cells if name == "cell" else part.columns[name], len(cells)
+        for name, column in self._declared.items():
+            values = cells if name == "cell" else part.columns.get(name)
+            if name in OPTIONAL_NAMES and (values is None or not _has_content(column, values)):
+                if name not in self._writers:
+                    continue
+                values = _blank(column, len(cells))
+            count = len(cells)
             if column.axis and isinstance(values, Ragged):
                 count = lengths.setdefault(column.axis, values.lengths).sum()
                 values = values.values if len(values.lengths) == len(cells) else values.values[:0]
             if not isinstance(values, np.ndarray) or values.shape != (count, *column.shape):
                 raise EpisodicError(f"The encoder's values for {name!r} do not fit {column}.")
-            if name not in self._varied and _has_content(column, values):
+            if name not in self._writers:
+                self._begin(column)
+            if name not in self._varied and (
+                name in OPTIONAL_NAMES or (values != column.fill).any()
+            ):
                 self._varied.add(name)
             self._writers[name].append(values)
         for axis, axis_lengths in lengths.items():
             self._lengths[axis].append(axis_lengths)
         self.size += len(cells)
 
+    def _begin(self, column: Column) -> None:
+        """Start a column's file, in which the samples so far are blank."""
+        writer = ColumnWriter(self._folder / f"{column.name}.npy", column.dtype, column.shape)
+        self._writers[column.name] = writer
+        if column.axis is None:
+            writer.append(np.full((self.size, *column.shape), column.fill, column.dtype))
+        elif column.axis not in self._lengths:
+            lengths = ColumnWriter(self._folder / f"{offsets_name(column.axis)}.npy", "int64")
+            lengths.append(np.zeros(self.size, np.int64))
+            self._lengths[column.axis] = lengths
+
     def appended(self, name: str) -> Array:
         """Return what was appended to a column that has one value per sample."""
-        if name in self._varied:
+        if name in self._writers:
             return self._writers[name].read()
-        return np.full(self.size, self._columns[name].fill, self._columns[name].dtype)
+        return np.full(self.size, self._declared[name].fill, self._declared[name].dtype)
 
-    def clear(self, *names: str) -> None:
-        """Forget what was appended to some of the optional columns."""
-        self._varied.difference_update(names)
+    def discard(self, name: str) -> None:
+        """Leave out one of the optional columns after all."""
+        self._writers.pop(name).path.unlink()
+        if axis := self._declared[name].axis:
+            self._lengths.pop(axis).path.unlink()
 
     def finish(
         self,
@@ -95,21 +115,21 @@ class Writer:
         """Write the store, with the rows `kept` of those appended."""
         splits, cells = self._write_cells(kept, tasks)
         in_order = dict.fromkeys(self.appended("reading")[kept].tolist())
-        self._drop_blank_columns()
+        columns = [column for name, column in self._declared.items() if name in self._writers]
         starts, stops = runs(kept)
         longest = {}
-        for axis, writer in self._lengths.items():
-            lengths = writer.read()
+        for axis in sorted(self._lengths, key=offsets_name):
+            lengths = self._lengths[axis].read()
             bounds = np.r_[0, lengths.cumsum()]
             # Filler on the padded side lets the gather read a full-width window at any sample.
             longest[axis.name] = slack = int(lengths[kept].max())
             before, after = (slack, 0) if axis.pad_left else (0, slack)
             self._write_array(offsets_name(axis), np.r_[before, lengths[kept]].cumsum())
-            for column in self._columns.values():
+            for column in columns:
                 if column.axis == axis:
                     own = self._writers[column.name]
                     own.keep(bounds[starts], bounds[stops], before, after, column.fill)
-        for column in self._columns.values():
+        for column in columns:
             if column.name != "cell":
                 if column.axis is None:
                     self._writers[column.name].keep(starts, stops)
@@ -124,21 +144,13 @@ class Writer:
             "splits": splits,
             "tasks": tasks,
             "cells": cells,
-            "columns": list(self._columns.values()),
-            "constant": [name for name in self._columns if name not in self._varied],
+            "columns": columns,
+            "constant": [column.name for column in columns if column.name not in self._varied],
             "longest": longest,
             "readings": {str(n): self.readings[n] for n in in_order if n in self.readings},
             "files": self._files,
         }
         self._write(INDEX, index_bytes(index))
-
-    def _drop_blank_columns(self) -> None:
-        for column in OPTIONAL:
-            if column.name not in self._varied:
-                del self._columns[column.name]
-                self._writers.pop(column.name).path.unlink()
-                if column.axis:
-                    self._lengths.pop(column.axis).path.unlink()
 
     def _write_cells(self, kept: Ints, tasks: list[Task]) -> tuple[list[str], dict[str, Array]]:
         """Number the cells in order of split, task and class, and write the drawing order."""
@@ -192,8 +204,14 @@ class Writer:
         self._files[name] = sealed(self._folder / name)
 
 
-def _has_content(column: Column, values: Array) -> bool:
-    # A teacher's vector of zeros is still a vector.
-    if column.axis and column in OPTIONAL:
-        return len(values) > 0
+def _has_content(column: Column, values: Array | Ragged) -> bool:
+    # By length, since a teacher's vector of zeros is still a vector.
+    if isinstance(values, Ragged):
+        return len(values.values) > 0
     return bool((values != column.fill).any())
+
+
+def _blank(column: Column, count: int) -> Array | Ragged:
+    if column.axis:
+        return Ragged(np.zeros(0, column.dtype), np.zeros(count, np.int64))
+    return np.full(count, column.fill, column.dtype)

@@ -166,3 +166,12 @@ def test_a_store_has_columns_only_for_its_fields():
 def test_a_teachers_vector_of_zeros_is_stored():
     corpus = load([{**row, "logits": [0, 0]} for row in rows([1, 1])], teacher_values="logits")
     assert [vector.tolist() for vector in corpus.teacher_encodings([0, 1])] == [[0, 0], [0, 0]]
+
+
+def test_a_field_that_only_some_chunks_have():
+    samples = rows([9000])
+    samples[4500] |= {"group": "g", "id": 7, "text_pair": "and more"}
+    corpus = load(samples)
+    assert corpus.values("group", [0, 4499, 4500, 4501, 8999]) == [None, None, "g", None, None]
+    assert corpus.values("id", [4499, 4500, 8999]) == [None, "7", None]
+    assert corpus.texts([4500, 8999]) == [(samples[4500]["text"], "and more"), samples[-1]["text"]]

@@ -4,6 +4,7 @@ import os
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate, chain
 
 import numpy as np
@@ -35,9 +36,11 @@ class FileList:
         place = bisect_right(self._starts, number) - 1
         (root, folder), name = self._folders[place], self._names[number]
         path = name if root.memory else folder.path + os.sep + name
-        listed = self._bare[place], name, path, self._sizes[number], folder.files[name]
-        notes = folder.notes.get(name, ())
-        return File(number, *listed, root.layout, self._encoding, path, notes, root.memory)
+        size, status, notes = self._sizes[number], folder.files[name], folder.notes.get(name, ())
+        bare, layout, encoding = self._bare[place], root.layout, self._encoding
+        return File(
+            number, bare, name, path, size, status, layout, encoding, path, notes, root.memory
+        )
 
     def __iter__(self) -> Iterator[File]:
         return map(self.__getitem__, range(len(self)))
@@ -61,9 +64,8 @@ class FileList:
 
     def stamps(self) -> Words:
         """Return a number per file that is the same only while the file gives the same records."""
-        places = [
-            key(root.origin, root.layout, ascii(folder.parts)) for root, folder in self._folders
-        ]
+        key_of = cache(key)  # A shuffled manifest returns to each folder many times.
+        places = [key_of(root.origin, root.layout, ascii(f.parts)) for root, f in self._folders]
         stamps = np.concatenate(places).repeat(np.diff(self._starts))
         names = "\0".join(self._names).encode(errors="surrogatepass").split(b"\0")
         stamps ^= np.fromiter(map(xxhash.xxh3_64_intdigest, names), np.uint64)

@@ -1,7 +1,9 @@
 """Files that are listed one by one, each with what the list says of it."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -25,13 +27,18 @@ class ListedFiles:
 def listed_folders(root: Path, entries: Iterable[Entry]) -> list[Folder]:
     """Return the files of `entries` as folders. A file that is listed twice gives two samples."""
     root = root.parent if root.is_file() else root
+
+    @cache
+    def parts_of(parent: str) -> tuple[str, ...]:
+        folder = Path(parent)
+        return folder.relative_to(root).parts if folder.is_relative_to(root) else (folder.name,)
+
     folders = []
-    for parent, own in groupby(entries, key=lambda entry: entry[0].parent):
+    for parent, own in groupby(entries, key=lambda entry: os.path.dirname(entry[0])):
         notes: dict[str, list[Notes]] = {}
         for path, said in own:
             notes.setdefault(path.name, []).append(said)
-        files = {name: status_at(parent / name) for name in notes}
-        parts = parent.relative_to(root).parts if parent.is_relative_to(root) else (parent.name,)
+        files = {name: status_at(os.path.join(parent, name)) for name in notes}
         said_at_all = {name: own for name, own in notes.items() if any(own) or len(own) > 1}
-        folders.append(Folder(str(parent), parts, files, notes=said_at_all))
+        folders.append(Folder(parent, parts_of(parent), files, notes=said_at_all))
     return folders

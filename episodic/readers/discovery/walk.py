@@ -59,9 +59,9 @@ def size_in(status: Status) -> int:
     return STATUS.unpack(status)[0]
 
 
-def status_at(path: Path) -> Status:
+def status_at(path: str | Path) -> Status:
     try:
-        return status_of(path.stat())
+        return status_of(os.stat(path))
     except (OSError, ValueError):
         return UNREADABLE
 

@@ -28,14 +28,16 @@ def read_image(file: File, options: ReadOptions) -> Iterator[Row]:
 
 def decoded_image(source: Any, mode: str | None = None) -> Array:
     """Return the upright pixels of a file's bytes or a Pillow image, converted to any `mode`."""
-    pillow, operations = optional("PIL.Image", "images"), optional("PIL.ImageOps", "images")
+    pillow = optional("PIL.Image", "images")
     try:
-        is_ours = isinstance(source, bytes)
-        image = pillow.open(BytesIO(source), formats=_FORMATS) if is_ours else source
+        is_file = isinstance(source, bytes)
+        image = pillow.open(BytesIO(source), formats=_FORMATS) if is_file else source
         if image.width * image.height > MAX_PIXELS:
             raise DataError(_TOO_LARGE)
-        upright = operations.exif_transpose(image, in_place=is_ours) or image
-        upright.format = image.format  # A turned copy has none.
+        upright = image
+        if image.getexif():
+            upright = optional("PIL.ImageOps", "images").exif_transpose(image)
+            upright.format = image.format  # A turned copy has none.
         return _pixels(upright.convert(mode) if mode else upright, pillow)
     except DataError:
         raise

@@ -97,9 +97,9 @@ def named_rows(
         if isinstance(cells, Unreadable):
             yield line, DataError(cells[0]), context
             continue
-        if not any(map(str.strip, cells)):
+        if (first := next(filter(str.strip, cells), None)) is None:
             continue
-        if _is_total(cells) and line == last_line():
+        if first[:20].strip(" :").lower() in _TOTALS and _is_total(cells) and line == last_line():
             yield (
                 line,
                 DataError("it looks like a row of totals; delete it, or move it up"),
@@ -123,8 +123,8 @@ def named_rows(
 
 
 def _is_total(cells: list[str]) -> bool:
-    filled = filter(str.strip, cells)
-    return next(filled)[:20].strip(" :").lower() in _TOTALS and all(map(_NUMBER.fullmatch, filled))
+    _, *numbers = filter(str.strip, cells)
+    return all(map(_NUMBER.fullmatch, numbers))
 
 
 def _filled(cells: list[str]) -> int:

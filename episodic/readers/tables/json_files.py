@@ -8,6 +8,7 @@ import orjson
 from episodic.errors import DataError, listed
 from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.text_streams import lines_of, text_of
+from episodic.schema.fields import NATIVE_TEXT
 from episodic.schema.names import SPLIT_WORD, SPLITS
 
 # JSON is parsed whole, and takes several times its size in memory.
@@ -26,9 +27,9 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Row]:
         raise _invalid(error, f"line {error.lineno}, ") from None
     if type(document) is list:
         return _read_lists(file, {"": document})
-    if type(document) is dict:
+    if type(document) is dict and NATIVE_TEXT not in document:
         lists = {key: value for key, value in document.items() if _holds_samples(value)}
-        if lists and not any(options.schema.holds_samples(key) for key in document):
+        if lists and not any(map(options.schema.holds_samples, document)):
             return _read_lists(file, lists)
     return iter([(0, document, file.sample_context())])
 
