@@ -3,6 +3,7 @@
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from operator import length_hint
 from typing import NamedTuple
@@ -24,6 +25,8 @@ CHUNK_BYTES = 2**20
 CHUNK_MEDIA_FILES = 128
 DECODED_BYTES = 2**23
 SLOW_CHUNK_SECONDS = 0.1
+# Below this, opening an image in Python takes longer than decoding it.
+TINY_IMAGE_BYTES = 2**12
 
 _TURN = threading.Lock()
 
@@ -39,10 +42,10 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
     """Yield chunks in file order: several small files, or a stretch of a large one."""
     small: list[File] = []
     size = 0
+    is_text = options.schema.kind == "text"
+    most = CHUNK_FILES if is_text else CHUNK_MEDIA_FILES
     for file in files:
-        is_text = file.layout.kind == "text"
         is_large = (is_text and file.size > CHUNK_BYTES) or file.memory or may_hold_many(file.name)
-        most = CHUNK_FILES if is_text else CHUNK_MEDIA_FILES
         if small and (is_large or size > CHUNK_BYTES or len(small) == most):
             yield Chunk(partial(_read_files, small, options), len(small))
             small, size = [], 0
@@ -74,15 +77,29 @@ def _size_of(media: Media | Undecoded) -> int:
     return media.size if isinstance(media, Undecoded) else media.values.nbytes
 
 
-def _read_files(files: list[File], options: ReadOptions) -> Iterable[Records]:
+def _read_files(files: list[File], options: ReadOptions) -> Iterator[Records]:
     records = _records(((file, _rows(file, options)) for file in files), options)
-    if files[0].layout.kind != "text":  # Decoders let go of the interpreter.
-        return records
-    # Threads that read cached files at once only fight over the interpreter, so they take turns.
-    # A turn that drags on means slow storage, and there waiting side by side pays.
+    kind, mean_size = files[0].layout.kind, sum(file.size for file in files) / len(files)
+    if kind == "text":
+        with _taking_turns():
+            records = iter(list(records))  # The tokenizer then runs outside the turn.
+        yield from records
+    elif kind == "images" and mean_size < TINY_IMAGE_BYTES:
+        with _taking_turns():
+            yield from records
+    else:  # Decoders let go of the interpreter.
+        yield from records
+
+
+@contextmanager
+def _taking_turns() -> Iterator[None]:
+    """Wait for the other threads, since those that read small cached files only hinder each other.
+
+    A turn that drags on means slow storage, and there waiting side by side pays.
+    """
     has_turn = _TURN.acquire(timeout=SLOW_CHUNK_SECONDS)
     try:
-        return list(records)
+        yield
     finally:
         if has_turn:
             _TURN.release()

@@ -57,9 +57,9 @@ class FileList:
         orders: list[Sequence[str]] = []
         for root, _ in self._folders:
             orders += root.memory.class_names.values() if root.memory else ()
-        for number, name in enumerate(self._names):
-            if name.lower().endswith(".parquet"):
-                orders += class_names_in(self[number].path).values()
+        if ".parquet" in "\0".join(self._names).lower():
+            tables = (file for file in self if file.name.lower().endswith(".parquet"))
+            orders += [names for file in tables for names in class_names_in(file.path).values()]
         return orders
 
     def stamps(self) -> Words:
