@@ -48,6 +48,7 @@ _LOADING = (
     ),
     option("--keep", multiple=True, metavar="NAME", help="A further column to store. Repeatable."),
     option("--layout", help="Fields in paths: '{language}/{label}/*'."),
+    option("--files", type=PATH, help="The folder of the files that a manifest lists."),
     option("--encoding", default="utf-8", help="The encoding of text files."),
     option("--sheet", help="The sheet to read from a workbook."),
     option("--on-error", default="raise", help="'skip' leaves bad samples out."),

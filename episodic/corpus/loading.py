@@ -38,6 +38,7 @@ def load(
     columns: Chosen | None = None,
     keep: str | Sequence[str] = (),
     layout: str | None = None,
+    files: str | os.PathLike[str] | None = None,
     encoder: Encoder | Unfitted | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     on_error: Literal["raise", "skip"] = "raise",
@@ -61,6 +62,7 @@ def load(
         columns: Our field names to the file's, as in `{"text": "sentence"}`.
         keep: Further columns, or parts of `layout`, to store for `select` and `corpus.values`.
         layout: Fields to read from paths, as in `"{language}/{label}/*.json"`.
+        files: The folder of the files that a manifest lists, where that is unclear.
         encoder: Turns records into columns, in place of `tokenizer`.
         cache_dir: Where stores are kept. The default is `$EPISODIC_CACHE`, else the user's cache.
         on_error: `"skip"` leaves bad samples out and lists them in `corpus.rejected`.
@@ -83,7 +85,13 @@ def load(
         workers = whole_number("workers", workers, least=1)
     if isinstance(data, str | os.PathLike) and is_store(Path(data)):
         raise EpisodicError(f"{os.fspath(data)!r} is a built store. Open it with open_store.")
-    reading = ReadOptions(schema=schema, layout=layout, encoding=_codec(encoding), sheet=sheet)
+    reading = ReadOptions(
+        schema=schema,
+        layout=layout,
+        files=None if files is None else str(Path(files).expanduser()),
+        encoding=_codec(encoding),
+        sheet=sheet,
+    )
     teacher = TeacherOptions(classes=_class_lists(teacher_classes or {}), values=teacher_values)
     cache = cache_folder(cache_dir)
 

@@ -145,6 +145,7 @@ class ReadOptions:
 
     schema: Schema = field(default_factory=Schema)
     layout: str | None = None
+    files: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
 
