@@ -36,7 +36,7 @@ from episodic.models.inference import (
 )
 from episodic.models.vocabulary import check_vocabulary
 from episodic.rng import digest
-from episodic.schema.names import as_integer, name_of
+from episodic.schema.names import as_integer, name_of, task_name
 from episodic.tensors.transfer import Device
 
 _NUMBER = re.compile(r"(?:^-)?[0-9]+")
@@ -55,7 +55,8 @@ def teach(
 ) -> None:
     """Write `corpus` to `out` with a classifier's logits. Called again after a kill, it resumes.
 
-    A sample without a label gets the teacher's best guess.
+    A sample without a label gets the teacher's best guess. If two tasks differ only by their
+    teacher, the former teachers become part of the `task` field, so that they stay apart.
 
     Args:
         corpus: The samples, tokenised by the model's tokenizer.
@@ -200,16 +201,24 @@ def _save_logits(model: Any, batches: LengthBatches, path: Path, progress: bool 
 def _records_with_logits(
     corpus: Corpus, logits: BinaryIO, places: Array, names: list[str], teacher: str
 ) -> Iterator[Record]:
-    row_bytes = 4 * len(names)
+    row_bytes, would_merge = 4 * len(names), _only_teachers_differ(corpus)
     for record, place in zip(records_of(corpus), places.tolist(), strict=True):
         logits.seek(row_bytes * place)
         vector = np.frombuffer(logits.read(row_bytes), np.float32)
+        if would_merge:  # In every task, so that a task's languages stay translations.
+            record["task"] = task_name(record["task"], record["teacher"], None) or None
         yield {
             **record,
             "label": record["label"] or names[vector.argmax()],
             "teacher": teacher,
             "teacher_encoding": dict(zip(names, vector, strict=True)),
         }
+
+
+def _only_teachers_differ(corpus: Corpus) -> bool:
+    """Return whether two of the corpus's tasks would become one under a single teacher."""
+    tasks = [corpus.view.store.tasks[number] for number in corpus.view.task_numbers()]
+    return len({(task.task_field, task.language) for task in tasks}) < len(tasks)
 
 
 def _remove_working_files(folder: Path, stem: str) -> None:

@@ -92,3 +92,23 @@ def test_numbers_that_can_only_be_columns_are_matched(names, labels, tmp_path):
     # What a selection hides still shows how the labels count.
     corpus = rated(labels).select(label=2)
     assert taught(corpus, tmp_path) == [pytest.approx(expected, abs=1e-6)]
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "tree"])
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ([":books:en", ":dvd:en", ":dvd:de"], ["books/new/en", "dvd/new/de", "dvd/new/en"]),
+        (["shop:a:", "shop::", "news:a:"], ["news/a/new", "shop/a/new", "shop/new"]),
+        ([":books:en", ":dvd:de"], ["new/de", "new/en"]),
+        (["books:old:en", "dvd:old:en"], ["books/new/en", "dvd/new/en"]),
+    ],
+)
+def test_tasks_stay_apart(parts, expected, out, tmp_path):
+    saved_model(tmp_path / "model", id2label=dict(enumerate(MOODS)))
+    fields = [
+        dict(zip(("task", "teacher", "language"), own.split(":"), strict=True)) for own in parts
+    ]
+    corpus = load([{"text": "hi", "label": "neutral", **own} for own in fields])
+    episodic.teach(corpus, tmp_path / "model", tmp_path / out, teacher="new")
+    assert episodic.load(tmp_path / out).tasks() == expected
