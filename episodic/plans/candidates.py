@@ -1,6 +1,7 @@
 """Work out, once, which tasks and classes episodes can come from, and where their rows lie."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from episodic.columns import Array
 from episodic.corpus.view import View
 from episodic.errors import EpisodicError, SamplingError, bulleted, counted
 from episodic.plans.class_index import ClassIndex, index_classes
+from episodic.plans.equal_samples import several_labels
 from episodic.plans.sides import Groups, find_groups
 from episodic.protocols import Protocol
 from episodic.rng import Ints
@@ -83,7 +85,28 @@ def find_candidates(
 
     `wanted` says, for each class of the store, whether it is to be drawn at all.
     """
-    store, index = view.store, index_classes(view, split, protocol.pairing())
+    pairing = protocol.pairing()
+    among = partial(_candidates, view, split, protocol, pools=pools, skip=skip, wanted=wanted)
+    try:
+        return among(index_classes(view, split, pairing))
+    except SamplingError:
+        if pairing is None or pairing.across_languages:
+            raise
+    # The queries stay whole where that works. Otherwise they give up what the support needs.
+    return among(index_classes(view, split, pairing, protocol.needs))
+
+
+def _candidates(
+    view: View,
+    split: str,
+    protocol: Protocol,
+    index: ClassIndex,
+    *,
+    pools: float | None,
+    skip: bool,
+    wanted: Array,
+) -> Candidates:
+    store = view.store
     if index.is_paired and pools:
         raise EpisodicError(
             "This protocol keeps support and queries apart itself. Leave out pools."
@@ -117,7 +140,7 @@ def find_candidates(
     narrow = [Skipped(index.task_names[task], None, reason) for task, reason in reasons.items()]
     kept &= ~np.isin(task_of, list(reasons))
     if not (skip and kept.any()):
-        _refuse(split, narrow, small, skip)
+        _refuse(view, split, protocol, narrow, small, skip)
 
     rows, bounds = _ranges(store, index, capacity, pools)
     chosen = np.flatnonzero(kept)
@@ -214,7 +237,14 @@ def _too_few(present: int, left: int, needed: int) -> str:
     return f"has {counted(present, 'class')}{large} and needs {needed}"
 
 
-def _refuse(split: str, narrow: list[Skipped], small: list[Skipped], skip: bool) -> None:
+def _refuse(
+    view: View,
+    split: str,
+    protocol: Protocol,
+    narrow: list[Skipped],
+    small: list[Skipped],
+    skip: bool,
+) -> None:
     way_out = "" if skip else ', or leave them out with small="skip"'
     problems = []
     if narrow:
@@ -227,5 +257,9 @@ def _refuse(split: str, narrow: list[Skipped], small: list[Skipped], skip: bool)
             f"Classes too small in split {split!r}:{bulleted(small)}"
             f"Lower shots or queries{way_out}."
         )
-    if problems:
-        raise SamplingError("\n".join(problems))
+    if not problems:
+        return
+    pairing, labels = protocol.pairing(), {item.label or "" for item in small}
+    splits = dict.fromkeys([split, view.split_named((pairing and pairing.query_split) or split)])
+    causes = (several_labels(view, own, labels, too_few=bool(narrow)) for own in splits)
+    raise SamplingError("\n".join([*filter(None, causes), *problems]))

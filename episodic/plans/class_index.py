@@ -1,6 +1,6 @@
 """Index the rows that episodes can come from by class, in one split and task or in a pair."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -12,9 +12,14 @@ from episodic.corpus.links import linked_groups, own_groups
 from episodic.corpus.view import View
 from episodic.errors import SamplingError, listed, unknown
 from episodic.plans.draws import Slots
-from episodic.protocols import Pairing
+from episodic.protocols import Needs, Pairing
 from episodic.rng import Ints, Words
 from episodic.store.format import Store
+
+# For each class name of a task, the class's number and its rows.
+_Classes = dict[str, tuple[int, Ints]]
+# What a protocol needs of a task with so many classes.
+_NeedsOf = Callable[[int], Needs]
 
 
 class ClassIndex(NamedTuple):
@@ -59,8 +64,15 @@ class ClassIndex(NamedTuple):
         return np.stack([as_query, ~(as_query & self.is_paired)])
 
 
-def index_classes(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
-    store, index = view.store, _ungrouped_index(view, split, pairing)
+def index_classes(
+    view: View, split: str, pairing: Pairing | None, needs: _NeedsOf | None = None
+) -> ClassIndex:
+    """Return the index of a split.
+
+    A sample that is on both sides of a pair stays a query. Given `needs`, a class that would then
+    lack shots keeps as many such samples as it lacks, and those are no queries.
+    """
+    store, index = view.store, _ungrouped_index(view, split, pairing, needs)
     across_languages = bool(pairing and pairing.across_languages)
     if not (store.has_copies or across_languages):
         return index._replace(groups=own_groups(view, index.rows) if store.has_groups else None)
@@ -73,7 +85,9 @@ def index_classes(view: View, split: str, pairing: Pairing | None) -> ClassIndex
     return index._replace(groups=groups if store.has_groups else None)
 
 
-def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIndex:
+def _ungrouped_index(
+    view: View, split: str, pairing: Pairing | None, needs: _NeedsOf | None
+) -> ClassIndex:
     store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
     if not len(rows):
         in_paths = "" if store.kind == "text" else ", or its place in the paths with layout="
@@ -82,12 +96,12 @@ def _ungrouped_index(view: View, split: str, pairing: Pairing | None) -> ClassIn
             f"Name the label's column with load(columns={{'label': ...}}){in_paths}."
         )
     if pairing is not None:
-        return _paired_index(view, split, pairing)
+        return _paired_index(view, split, pairing, needs)
     names = [task.name for task in store.tasks]
     return ClassIndex(rows, classes, sizes, originals, store.task_of_class[classes], names)
 
 
-def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
+def _paired_index(view: View, split: str, pairing: Pairing, needs: _NeedsOf | None) -> ClassIndex:
     store = view.store
     query_split = view.split_named(pairing.query_split or split)
     if query_split == split and not pairing.across_languages:
@@ -100,8 +114,11 @@ def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
     identities, pieces, described = store.identities(), [], []
     names: list[str] = []
     for source, target in _pairs(store, list(supports), list(queries), pairing):
-        asked = identities[np.concatenate([own for _, own in queries[target].values()])]
         wanted = queries[target]
+        if needs:
+            shots = needs(len(wanted.keys() | supports[source].keys())).shots
+            wanted = _without_needed_shots(wanted, supports[source], identities, shots)
+        asked = identities[np.concatenate([own for _, own in wanted.values()])]
         if not pairing.across_languages:  # A class without queries is too small, not absent.
             wanted = wanted | {
                 label: (number, own[:0])
@@ -110,7 +127,6 @@ def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
             }
         for label, (number, own) in wanted.items():
             other, offered = supports[source].get(label, (number, own[:0]))
-            # A sample that is on both sides stays a query, so that the queries stay whole.
             offered = offered[~np.isin(identities[offered], asked)]
             pieces += [own, offered]
             described.append((number, len(own) + len(offered), len(own), len(names), other))
@@ -121,10 +137,32 @@ def _paired_index(view: View, split: str, pairing: Pairing) -> ClassIndex:
     )
 
 
-def _by_task(view: View, split: str, *, copies: bool) -> dict[int, dict[str, tuple[int, Ints]]]:
-    """Return, for each task and class name, the class's number and its rows."""
+def _without_needed_shots(
+    queries: _Classes, supports: _Classes, identities: Words, shots: int
+) -> _Classes:
+    """Return `queries` without the samples that `supports` needs for its `shots`."""
+    left = {label: set(identities[own].tolist()) for label, (_, own) in queries.items()}
+    asked_under = {identity: label for label, own in left.items() for identity in own}
+    needed = []
+    for _, own in supports.values():
+        shared = [identity for identity in identities[own].tolist() if identity in asked_under]
+        lacking = shots - (len(own) - len(shared))
+        for identity in shared:
+            others = left[asked_under[identity]]
+            if lacking > 0 and len(others) > 1:  # Every class keeps a query.
+                others.remove(identity)
+                needed.append(identity)
+                lacking -= 1
+    taken = np.array(needed, identities.dtype)
+    return {
+        label: (number, own[~np.isin(identities[own], taken)])
+        for label, (number, own) in queries.items()
+    }
+
+
+def _by_task(view: View, split: str, *, copies: bool) -> dict[int, _Classes]:
     store, (rows, classes, sizes, originals) = view.store, view.class_rows(split)
-    tasks: dict[int, dict[str, tuple[int, Ints]]] = {}
+    tasks: dict[int, _Classes] = {}
     bounds = pairwise([0, *sizes.cumsum().tolist()])
     for number, (start, stop), count in zip(classes.tolist(), bounds, originals, strict=True):
         own = rows[start : stop if copies else start + count]
