@@ -47,6 +47,12 @@ _LOADING = (
         "--column", multiple=True, metavar="FIELD=NAME", help="As in text=sentence. Repeatable."
     ),
     option("--keep", multiple=True, metavar="NAME", help="A further column to store. Repeatable."),
+    option(
+        "--unlabelled",
+        multiple=True,
+        metavar="LABEL",
+        help="A label that means none. '' for no such.",
+    ),
     option("--layout", help="Fields in paths: '{language}/{label}/*'."),
     option("--files", type=PATH, help="The folder of the files that a manifest lists."),
     option("--encoding", default="utf-8", help="The encoding of text files."),
@@ -70,6 +76,7 @@ def open_corpus(
     data: Path,
     tokenizer: str | None,
     column: tuple[str, ...],
+    unlabelled: tuple[str, ...],
     teacher_classes: tuple[str, ...],
     image_size: int | None,
     model: str | None = None,
@@ -92,6 +99,7 @@ def open_corpus(
         data,
         tokenizer or model,
         columns={field: int(name) if name.isdecimal() else name or None for field, name in columns},
+        unlabelled=unlabelled or None,
         encoder=Pixels(image_size) if image_size else None,
         teacher_classes={teacher: names.split(",") for teacher, names in classes},
         **options,

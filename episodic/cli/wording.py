@@ -4,6 +4,7 @@ import re
 
 _ARGUMENT = re.compile(r'\b(on_error|small|layout|encoding|sheet|teacher_values)=(?=")')
 _COLUMN = re.compile(r"columns=\{'(\w+)': ([^}]*)\}")
+_UNLABELLED = re.compile(r"unlabelled=\[([^]]*)\]")
 _NAMES = {"None": "", "...": "NAME"}
 
 
@@ -16,6 +17,7 @@ def for_the_shell(message: str) -> str:
     message = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')} ", message)
     message = message.replace("encoder=episodic.images.Pixels(size=84)", "--image-size 84")
     message = message.replace("a range such as ways=(2, 5)", "--ways all")
+    message = _UNLABELLED.sub(lambda found: "--unlabelled=" + (found[1] or "''"), message)
     return _COLUMN.sub(
         lambda found: f"--column {found[1]}={_NAMES.get(found[2], found[2])}", message
     )

@@ -27,7 +27,7 @@ from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
 
 # Raise it whenever the same files would be read differently, so that no cached store is reused.
-READING_VERSION = 3
+READING_VERSION = 4
 
 
 def load(
@@ -37,6 +37,7 @@ def load(
     max_length: int | None = USUAL_LENGTH,
     columns: Chosen | None = None,
     keep: str | Sequence[str] = (),
+    unlabelled: str | int | Sequence[str | int] | None = None,
     layout: str | None = None,
     files: str | os.PathLike[str] | None = None,
     encoder: Encoder | Unfitted | None = None,
@@ -61,6 +62,7 @@ def load(
         max_length: The most tokens a sample keeps, special ones included. None keeps all.
         columns: Our field names to the file's, as in `{"text": "sentence"}`.
         keep: Further columns, or parts of `layout`, to store for `select` and `corpus.values`.
+        unlabelled: Labels that stand for no label, such as `["-"]`. `[]` says that none do.
         layout: Fields to read from paths, as in `"{language}/{label}/*.json"`.
         files: The folder of the files that a manifest lists, where that is unclear.
         encoder: Turns records into columns, in place of `tokenizer`.
@@ -79,7 +81,9 @@ def load(
     one_of("on_error", on_error, ("raise", "skip"))
     one_of("teacher_values", teacher_values, (None, "logits", "probabilities"))
     kept = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
-    schema = Schema(columns=columns or {}, keep=kept, augmented=augmented)
+    schema = Schema(
+        columns=columns or {}, keep=kept, unlabelled=_marks(unlabelled), augmented=augmented
+    )
     choice = Choice(tokenizer, encoder, max_length)
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
@@ -143,6 +147,13 @@ def _cached_store(
     entry = cache / digest(FORMAT_VERSION, READING_VERSION, origins, settings.settings())
     path = entry / digest([root.digest() for root in roots])
     return open_or_build(Store, path, build_into, rebuild=rebuild)
+
+
+def _marks(unlabelled: str | int | Sequence[str | int] | None) -> list[str] | None:
+    if unlabelled is None:
+        return None
+    several = [unlabelled] if isinstance(unlabelled, str | int) else unlabelled
+    return sorted({name for name in map(name_of, several) if name})
 
 
 def _codec(encoding: str) -> str:

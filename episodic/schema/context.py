@@ -19,7 +19,7 @@ class Context(NamedTuple):
         layout: The pattern that the path was read by, if any, for `corpus.reading`.
         published: The published layout whose side files gave the columns, if any.
         media_column: The column that holds the image or clip.
-        unread: Columns that the reader has not passed on, since no field needs them.
+        unread: Columns of lists, images or the like that no field needs, and that were not read.
     """
 
     fixed: tuple[tuple[str, Any], ...] = ()

@@ -19,6 +19,7 @@ _MEDIA_INPUTS = ("image", "audio", "features", "file")
 _ONE_CLASS_OF_A_TEACHER = re.compile(
     r"(?i)(teacher[\s_]?)?(logit|prob|probability)s?([\s_.-].+|\d+)"
 )
+_HALVES = ("premise", "sentence", "sentence1", "texta")
 _NEVER_LABELS = re.compile(r"(source(sentence)?|index|indexlevel\d|unnamed:\d+|field:.*|)")
 
 
@@ -31,6 +32,7 @@ class Match(NamedTuple):
         kept: The column of each name in `keep=` that has one.
         unused: The other columns.
         group_is_speaker: Whether the group is a speaker that the user did not ask for.
+        is_half: Whether the text is in a column that is often half of a pair, and has no partner.
     """
 
     columns: dict[str, str]
@@ -38,6 +40,7 @@ class Match(NamedTuple):
     kept: dict[str, str]
     unused: list[str]
     group_is_speaker: bool
+    is_half: bool
 
     @property
     def used(self) -> list[str]:
@@ -50,6 +53,7 @@ class Schema:
 
     columns: Chosen = field(default_factory=dict)
     keep: Sequence[str] = ()
+    unlabelled: Sequence[str] | None = None
     augmented: bool = False
     kind: str = "text"
 
@@ -122,6 +126,12 @@ class Schema:
                 columns[name] = candidates[0]
         if "group" in columns and columns["group"] == columns.get("label"):
             del columns["group"]  # A class has to be on both sides of an episode.
+        is_half = folded(columns.get("text", "")) in _HALVES and "text_pair" not in columns
+        is_half &= self.kind == "text" and not self.columns.keys() & {"text", "text_pair"}
+        free = [column for column in others if column not in columns.values()]
+        questions = _columns_named("question", free) if is_half else []
+        if questions and folded(columns["text"]) == "sentence":  # As in QNLI.
+            columns["text"], columns["text_pair"], is_half = questions[0], columns["text"], False
         kept = {name: column for name in self.keep if (column := _column_named(name, others))}
         used = {*columns.values(), *kept.values()}
         is_speaker = folded(columns.get("group", "")) in SPEAKERS.split()
@@ -131,6 +141,7 @@ class Schema:
             kept=kept,
             unused=[column for column in (*others, *context.unread) if column not in used],
             group_is_speaker=is_speaker and "group" not in self.columns,
+            is_half=is_half,
         )
         self._refuse_gaps(match, [*others, *context.unread], context)
         return match

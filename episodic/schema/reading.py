@@ -68,7 +68,7 @@ class Reading:
 
 
 def entry(match: Match, context: Context) -> dict[str, Any]:
-    """Return what a store records of one match."""
+    """Return what a store records of one match, with any columns of speakers and of labels."""
     fields = {
         name: f"the path, as {{{name}}} in {context.layout}"
         if context.layout
@@ -88,8 +88,15 @@ def entry(match: Match, context: Context) -> dict[str, Any]:
     if context.given_split:
         fields["split"] = "the key that it was passed under"
     unused = [column for column in match.unused if not column.startswith(declared(""))]
+    label = None if context.published else match.columns.get("label")
+    label = None if label in (None, declared("label")) else printable(str(label))
     speaker = printable(match.columns["group"]) if match.group_is_speaker else None
-    return {"fields": _storable(fields), "unused": _storable(unused), "speaker": speaker}
+    return {
+        "fields": _storable(fields),
+        "unused": _storable(unused),
+        "speaker": speaker,
+        "label": label,
+    }
 
 
 def without_speaker(own: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +104,7 @@ def without_speaker(own: Mapping[str, Any]) -> dict[str, Any]:
     if not own["speaker"]:
         return dict(own)
     fields = {name: origin for name, origin in own["fields"].items() if name != "group"}
-    return {"fields": fields, "unused": [*own["unused"], own["speaker"]], "speaker": None}
+    return {**own, "fields": fields, "unused": [*own["unused"], own["speaker"]], "speaker": None}
 
 
 def _storable(texts: Any) -> Any:

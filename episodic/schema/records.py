@@ -15,6 +15,7 @@ from episodic.schema.fields import CELL_FIELDS, FIELDS, INPUT_OF_KIND, NATIVE_TE
 from episodic.schema.matching import Match, Schema
 from episodic.schema.media import Media, segment
 from episodic.schema.names import UNSPLIT, is_training_split, named_for_training, split_name
+from episodic.schema.survey import EXAMPLES, UnusedColumn
 from episodic.schema.values import NO_VECTOR, Form, described
 
 MAX_SAMPLE_BYTES = 8 * 2**20
@@ -72,6 +73,7 @@ class _RowShape(NamedTuple):
         own: The name, column and parser of each field that is not part of the cell.
         cell_columns: The columns that the cell depends on.
         cell_numbers: The cell that each set of values in those came to.
+        watched: The unused columns whose values are still of interest.
     """
 
     match: Match
@@ -79,6 +81,7 @@ class _RowShape(NamedTuple):
     own: list[tuple[str, str, Callable[[Any], Any]]]
     cell_columns: list[str]
     cell_numbers: dict[object, int]
+    watched: list[UnusedColumn]
 
 
 @dataclass
@@ -87,12 +90,16 @@ class Records:
 
     Attributes:
         readings: By its number, how each set of columns was read.
+        unused: What was seen in each column that no field uses.
+        beside_half: Those of them that stand beside what may be half of a pair.
     """
 
     schema: Schema
     items: list[Record] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
     readings: dict[int, dict[str, Any]] = field(default_factory=dict)
+    unused: dict[str, UnusedColumn] = field(default_factory=dict)
+    beside_half: set[str] = field(default_factory=set)
     rejected: list[tuple[int, Rejected]] = field(default_factory=list)
     media_bytes: int = 0
     # Rows repeat the same columns and the same few names, so each is worked out once.
@@ -140,6 +147,12 @@ class Records:
             _settle_media(record, row[context.media_column], self.schema.kind)
             self.media_bytes += record["media"].values.nbytes
         self.items.append(record)
+        if known.watched:
+            split = self.cells[record["cell"]].split
+            for watched in known.watched:
+                watched.see(row.get(watched.name), split)
+            if len(self.items) % EXAMPLES == 0:
+                known.watched[:] = [own for own in known.watched if not own.is_settled]
 
     def _learn(self, row: dict[str, Any], context: Context) -> _RowShape:
         match = self.schema.match(row, context)
@@ -157,7 +170,25 @@ class Records:
             if name not in (*CELL_FIELDS, media)
         ]
         cell_columns = [match.columns[name] for name in CELL_FIELDS if name in match.columns]
-        return _RowShape(match, {**constant, "reading": number}, own, cell_columns, {})
+        return _RowShape(
+            match,
+            {**constant, "reading": number},
+            own,
+            cell_columns,
+            {},
+            self._watched(match, context),
+        )
+
+    def _watched(self, match: Match, context: Context) -> list[UnusedColumn]:
+        watched = [self.unused.setdefault(name, UnusedColumn(name)) for name in match.unused]
+        if "split" in match.columns or "split" in self.schema.columns:
+            for column in watched:
+                column.splits = None
+        for name in context.unread:
+            self.unused[name].see(object(), UNSPLIT)  # Readers pass on all the simple values.
+        if match.is_half:
+            self.beside_half.update(match.unused)
+        return watched
 
     def _cell(self, known: _RowShape, row: dict[str, Any], context: Context, form: Form) -> int:
         key: tuple[object, ...] = (form,)
@@ -175,6 +206,8 @@ class Records:
             split or _parsed("split", from_path.get("split")), context.given_split
         )
         task, teacher, language, label = names
+        if label in (self.schema.unlabelled or ()):
+            label = None
         self.cells.append(Cell(split, task, teacher, language, label, form))
         return known.cell_numbers.setdefault(key, len(self.cells) - 1)
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,12 +19,14 @@ from episodic.readers.chunks import chunks_of
 from episodic.readers.contract import ReadOptions, SourceChangedError
 from episodic.readers.discovery.file_list import FileList
 from episodic.rng import Words, key
+from episodic.schema.matching import Schema
 from episodic.schema.reading import without_speaker
-from episodic.schema.records import Records, Rejected
+from episodic.schema.records import Cell, Records, Rejected
 from episodic.store.copies import NO_ORIGINAL, orphans
 from episodic.store.format import Store
 from episodic.store.parts import ALWAYS_STORED, OPTIONAL, Part, hashes, kept_column, make_parts
 from episodic.store.problems import Problems
+from episodic.store.questions import Questions, placeholders
 from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
 from episodic.store.writer import Writer
@@ -114,7 +116,7 @@ def _write(
     keep, stamps = list(settings.reading.schema.keep), files.stamps()
     kept_columns = map(kept_column, range(len(keep)))
     writer = Writer(folder, [*ALWAYS_STORED, *OPTIONAL, *kept_columns, *settings.encoder.columns])
-    problems = Problems(settings.on_error)
+    problems, questions = Problems(settings.on_error), Questions(settings.reading.schema)
     with ExitStack() as stack:
         threads = min((os.cpu_count() or 1) + 1, MOST_THREADS)
         workers = options.workers or (USUAL_CLUSTER if options.executor else threads)
@@ -124,17 +126,17 @@ def _write(
         for finished, parts in stack.enter_context(closing(_in_order(work, 2 * workers))):
             for part in parts:
                 problems.add(part.rejected)
+                questions.add(part.unused, part.beside_half)
                 writer.append(part)
             bar.set_postfix_str(counted(writer.size, "sample"), refresh=False)
             bar.update(finished)
 
     problems.refuse_if_due(writer.size)
     _refuse_absent_columns(keep, writer)
-    if _speakers_are_classes(writer):
-        writer.discard("group")
-        writer.discard("group_name")
-        writer.readings = {number: without_speaker(own) for number, own in writer.readings.items()}
-        stamps[:] = 0  # With other files they may be groups again, so none of this is reused.
+    questions.finish()
+    is_changed = _settle_across_files(writer, settings.reading.schema)
+    if is_changed or questions.may_name_splits:
+        stamps[:] = 0  # With other files the outcome may differ, so none of this is reused.
     sources = files.relative_paths()
     reasons = _misfits(writer, sources)
     file_of_row, line_of_row = writer.appended("file"), writer.appended("line")
@@ -173,6 +175,25 @@ def _refuse_absent_columns(keep: list[str], writer: Writer) -> None:
             f"keep= names {listed(absent)}, which the data does not have. The columns that can "
             f"be kept are {listed(others) or 'none'}."
         )
+
+
+def _settle_across_files(writer: Writer, schema: Schema) -> bool:
+    """Make the changes that depend on all the samples together. Return whether there were any."""
+    label_columns = [own["label"] for own in writer.readings.values() if own.get("label")]
+    unlabelled = (
+        placeholders(_cells_in_use(writer), schema, label_columns[0]) if label_columns else []
+    )
+    writer.remove_labels(unlabelled)
+    if not _speakers_are_classes(writer):
+        return bool(unlabelled)
+    writer.discard("group")
+    writer.discard("group_name")
+    writer.readings = {number: without_speaker(own) for number, own in writer.readings.items()}
+    return True
+
+
+def _cells_in_use(writer: Writer) -> Iterator[Cell]:
+    return compress(writer.cells, np.bincount(writer.appended("cell")))
 
 
 def _speakers_are_classes(writer: Writer) -> bool:

@@ -11,6 +11,7 @@ from episodic._util.buffers import keep_freed_memory
 from episodic.columns import Array, Axis, Column, Ragged
 from episodic.encoders.contract import Encoder
 from episodic.schema.records import Cell, Records, Rejected
+from episodic.schema.survey import UnusedColumn
 from episodic.store.teacher import summarise
 
 
@@ -69,12 +70,15 @@ class Part:
         cells: What the `cell` column counts within.
         columns: The values of each column. Optional ones may be missing, and are then blank.
         readings: What the numbers in the `reading` column stand for.
+        unused, beside_half: As in `Records`.
     """
 
     cells: list[Cell]
     columns: dict[str, Array | Ragged]
     readings: dict[int, dict[str, Any]] = field(default_factory=dict)
     rejected: list[tuple[int, Rejected]] = field(default_factory=list)
+    unused: dict[str, UnusedColumn] = field(default_factory=dict)
+    beside_half: set[str] = field(default_factory=set)
 
 
 def hashes(items: list[bytes]) -> Array:
@@ -114,4 +118,11 @@ def _part(records: Records, encoder: Encoder, on_error: str) -> Part:
         columns["teacher_kind"], columns["teacher_choice"] = summarise(encodings)
         columns["teacher_hash"] = hashes(vectors)
     encoded = encoder.encode(records)
-    return Part(records.cells, {**columns, **encoded}, records.readings, records.rejected)
+    return Part(
+        records.cells,
+        {**columns, **encoded},
+        records.readings,
+        records.rejected,
+        records.unused,
+        records.beside_half,
+    )

@@ -37,6 +37,7 @@ class Writer:
         self._folder = folder
         self._declared = {column.name: column for column in columns}
         self._cells: dict[Cell, int] = {}
+        self._unlabelled: set[Cell] = set()
         self._varied: set[str] = set()
         self._files: dict[str, dict[str, Any]] = {}
         # An optional column is begun only when a sample has something for it.
@@ -47,7 +48,10 @@ class Writer:
 
     @property
     def cells(self) -> list[Cell]:
-        return list(self._cells)
+        return [c._replace(label=None) if c in self._unlabelled else c for c in self._cells]
+
+    def remove_labels(self, cells: Iterable[Cell]) -> None:
+        self._unlabelled.update(cells)
 
     def append(self, part: Part) -> None:
         if not part.cells:
@@ -156,7 +160,7 @@ class Writer:
         """Number the cells in order of split, task and class, and write the drawing order."""
         of_row = self.appended("cell")[kept]
         counts = np.bincount(of_row, minlength=len(self._cells))
-        used = [cell for cell, count in zip(self._cells, counts.tolist(), strict=True) if count]
+        used = [cell for cell, count in zip(self.cells, counts.tolist(), strict=True) if count]
         splits = sorted({cell.split for cell in used}, key=split_order)
         split_numbers = {name: number for number, name in enumerate(splits)}
         task_numbers = {task.name: number for number, task in enumerate(tasks)}

@@ -71,7 +71,7 @@ def named_rows(
     elif schema.kind != "text" and (column := schema.sample_column(header.names)):
         context = context._replace(media_column=column)
     match = schema.match(list(dict.fromkeys(header.names)), context)
-    context = context._replace(unread=tuple(name for name in match.unused if name.strip()))
+    unused = [(key, header.names.index(key)) for key in match.unused if key.strip()]
     used = [(key, header.names.index(key)) for key in match.used]
     if twice := [key for key, _ in used if header.names.count(key) > 1]:
         raise DataError(f"it has two columns named {listed(twice)}; rename one")
@@ -119,6 +119,8 @@ def named_rows(
             # One blank cell makes pandas write a column of integers as 1.0, 2.0...
             if _MAYBE_WHOLE.fullmatch(row[key]) and is_numeric(at):
                 row[key] = name_of(float(row[key].replace(",", "."))) or ""
+        for key, at in unused:
+            row[key] = cells[at] if at < len(cells) else ""
         yield line, row, context
 
 

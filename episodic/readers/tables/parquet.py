@@ -25,6 +25,8 @@ def read_parquet(file: File, options: ReadOptions) -> Iterator[Row]:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             schema, about = table.schema_arrow, table.metadata
             used = options.schema.match(schema.names, context).used
+            # The schema looks at the other columns too, if they are cheap to read.
+            used += [c.name for c in schema if c.name not in used and _is_simple(c.type)]
             context = context._replace(unread=tuple(c for c in schema.names if c not in used))
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             rows = min(max(BATCH_BYTES * about.num_rows // max(size, 1), 1), BATCH_ROWS)
@@ -38,6 +40,13 @@ def read_parquet(file: File, options: ReadOptions) -> Iterator[Row]:
             raise DataError(f"it is not sound Parquet ({error}); copy or save it again") from None
         finally:
             file.check_unchanged(stream.fileno())
+
+
+def _is_simple(kind: Any) -> bool:
+    from pyarrow import types
+
+    tests = types.is_string, types.is_large_string, types.is_integer, types.is_boolean
+    return any(test(kind) for test in (*tests, types.is_dictionary))
 
 
 def with_class_names(row: dict[str, Any], names: ClassNames) -> dict[str, Any]:
