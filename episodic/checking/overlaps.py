@@ -145,13 +145,15 @@ def _related_samples(view: View, rows: Ints, linked: Words) -> Iterator[_Clash]:
         keys=translations,
         values=splits,
     )
+    # Data sets that were joined as tasks each count their ids from 0.
+    task_fields = np.unique([task.task_field or "" for task in store.tasks], return_inverse=True)[1]
     yield _Clash(
         "repeated-ids",
         "warning",
         "Different samples of one language share an id but no group. If they are variants, name "
         "the id's column with columns={'group': ...}, to keep them on one side of an episode.",
         among=ids != 0,
-        keys=words(ids, splits),
+        keys=words(words(ids, splits), task_fields[store.tasks_of(rows)]),
         values=linked,
     )
     is_pair, premises = store.lengths("text_pair", rows) > 0, np.zeros(len(rows), np.uint64)

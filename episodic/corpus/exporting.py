@@ -15,10 +15,10 @@ from episodic.columns import Array
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.media_files import manifest_columns, write_media
 from episodic.corpus.selecting import values_of
-from episodic.errors import EpisodicError, listed
+from episodic.errors import EpisodicError, counted
 from episodic.readers.discovery.layout import AUGMENTED, folder_name
 from episodic.readers.discovery.roots import Data
-from episodic.rng import Ints
+from episodic.rng import Ints, words
 from episodic.schema.fields import NATIVE_TEXT
 from episodic.schema.names import UNSPLIT
 from episodic.store.format import Store
@@ -35,7 +35,7 @@ _JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
 def export(corpus: Corpus, path: str | os.PathLike[str], *, source: Data | None = None) -> None:
-    """Write `corpus` to a new `path`. Loading that with the same settings gives the same episodes.
+    """Write `corpus` to a new `path`. Loading that with the same encoder gives the same episodes.
 
     Args:
         corpus: The samples, of any kind.
@@ -46,6 +46,7 @@ def export(corpus: Corpus, path: str | os.PathLike[str], *, source: Data | None 
             that the encoder changed, and that were in memory or have moved.
     """
     store, target = checked_corpus(corpus, "export").view.store, new_path(path)
+    _refuse_orphans(corpus)
     if store.kind == "text":
         write_records(records_of(corpus), target, len(corpus))
         return
@@ -61,6 +62,20 @@ def export(corpus: Corpus, path: str | os.PathLike[str], *, source: Data | None 
             write_whole(folder / MANIFEST, lines)
     if is_beside:
         write_whole(target, lines)
+
+
+def _refuse_orphans(corpus: Corpus) -> None:
+    """Refuse copies whose originals are not in `corpus`, since `load` would."""
+    store, rows = corpus.view.store, corpus.sample_ids()
+    if not store.has_copies:
+        return
+    places = store.tasks_of(rows) * len(corpus.splits) + corpus.view.split_of_row[rows]
+    keys, is_copy = words(store.linking_ids[rows], places), store.is_copy(rows)
+    if count := int((is_copy & (store.groups(rows) == 0) & ~np.isin(keys, keys[~is_copy])).sum()):
+        raise EpisodicError(
+            f"The corpus lacks the originals of {counted(count, 'augmented sample')}, so an export "
+            "could not be loaded. Select the originals too, or keep it with corpus.save."
+        )
 
 
 def new_path(path: str | os.PathLike[str]) -> Path:
@@ -111,11 +126,6 @@ def records_of(corpus: Corpus) -> Iterator[Record]:
             "augmented": [is_copy or None for is_copy in store.is_copy(rows).tolist()],
             "teacher_encoding": list(map(_encoding, tasks, _vectors(corpus, rows))),
         }
-        if clashing := [name for name in store.kept if name in fields]:
-            raise EpisodicError(
-                f"The kept columns {listed(clashing)} have the names of fields, so they cannot be "
-                "written beside those. Rename them, or take them out of keep=."
-            )
         fields |= {name: store.kept_values(name, rows) for name in store.kept}
         for values in zip(*fields.values(), strict=True):
             yield dict(zip(fields, values, strict=True))

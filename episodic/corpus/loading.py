@@ -17,6 +17,7 @@ from episodic.readers.discovery.archives import close_archives
 from episodic.readers.discovery.file_list import FileList
 from episodic.readers.discovery.roots import Data, Root, list_roots
 from episodic.rng import digest
+from episodic.schema.fields import EXPORTED_FOLDER
 from episodic.schema.matching import Chosen, Schema
 from episodic.schema.names import UNSPLIT, name_of
 from episodic.schema.reading import MOST_NAMED_FILES
@@ -102,6 +103,7 @@ def load(
     try:
         roots = list_roots(data, reading, choice.reads)
         _refuse_cache_within(roots, cache)
+        _refuse_layout_of_export(roots, layout)
         kind = roots[0].layout.kind
         settings = StoreSettings(
             reading=reading.for_kind(kind),
@@ -187,3 +189,12 @@ def _refuse_cache_within(roots: list[Root], cache: Path) -> None:
                 f"The cache {str(cache)!r} lies inside the data folder {root.origin!r}, which is "
                 "never written to. Pass a cache_dir outside it."
             )
+
+
+def _refuse_layout_of_export(roots: list[Root], layout: str | None) -> None:
+    folders = (folder for root in roots for folder in root.folders if folder.parts)
+    if layout and any(folder.parts[-1].startswith(EXPORTED_FOLDER) for folder in folders):
+        raise EpisodicError(
+            "These files were written by export, so their fields are in its manifest and not in "
+            "their paths. Load them without layout=."
+        )

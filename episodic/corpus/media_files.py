@@ -13,7 +13,7 @@ from episodic.corpus.view import View
 from episodic.encoders.sound import TAG
 from episodic.errors import EpisodicError
 from episodic.readers.discovery.roots import Data
-from episodic.schema.fields import declared
+from episodic.schema.fields import EXPORTED_FOLDER, declared
 from episodic.schema.media import Media
 
 ENDINGS = {"images": ".png", "audio": ".wav", "features": ".npy"}
@@ -60,7 +60,7 @@ def _file_names(view: View) -> dict[int, str]:
     distinct = dict.fromkeys(view.store.identities(view.rows()).tolist())
     digits, ending = len(str(len(distinct))), ENDINGS[view.store.kind]
     return {
-        identity: f"part{number // FILES_PER_FOLDER}/{number:0{digits}}{ending}"
+        identity: f"{EXPORTED_FOLDER}{number // FILES_PER_FOLDER}/{number:0{digits}}{ending}"
         for number, identity in enumerate(distinct)
     }
 

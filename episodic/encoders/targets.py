@@ -40,6 +40,13 @@ class FittedTargets:
 
     def encode(self, clips: list[Record], frames: list[Array]) -> Encoded:
         """Return the clips' frames, which may have to be trimmed, and their labels."""
+        for clip in clips:
+            for kind in _LISTED:
+                if clip.get(kind.field) is not None:
+                    raise DataError(
+                        f"{clip['media'].file} has a {kind.field}, and the first clip has none to "
+                        "make its labels from. Add one, or leave that clip out."
+                    )
         return frames, {}
 
 
@@ -56,7 +63,7 @@ def fitted_targets(targets: Any, first: Record, chunks: Iterator[Records]) -> Fi
         return _Spoken(_Tokens(tokenizer, targets.max_length), learned)
     if targets is not None:
         return _Spoken(targets if hasattr(targets, "numbers") else _Tokens(targets, None), {})
-    for kind in (_Spectrograms, _FrameLabels, _Score, _Numbers):
+    for kind in _LISTED:
         if first.get(kind.field) is not None:
             return kind(first)
     return FittedTargets()
@@ -175,3 +182,6 @@ class _Spectrograms(_Listed):
                     f"{[len(own), self._width]}. Compute both with one step."
                 )
         return frames, {LABELS: Ragged.of_arrays(rows)}
+
+
+_LISTED = (_Spectrograms, _FrameLabels, _Score, _Numbers)

@@ -11,6 +11,8 @@ KINDS = ("text", "images", "audio", "features")
 MEDIA = ("images", "audio", "features")
 CLIPS = ("audio", "features")
 NATIVE_TEXT = "target_sentence"
+# How the folders of files that `export` writes begin.
+EXPORTED_FOLDER = "exported-files-"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ Chosen = Mapping[str, str | int | None]
 
 # What `corpus.values` gives beside the kept columns.
 VALUE_FIELDS = ("file", "id", "label", "group", "split", "task", "teacher", "language")
+# What `export` writes beside those.
+_WRITTEN_FIELDS = ("text", "text_pair", "augmented", "teacher_encoding")
 # The media column stands for these, so no other column is matched to them.
 _MEDIA_INPUTS = ("image", "audio", "features", "file")
 _ONE_CLASS_OF_A_TEACHER = re.compile(
@@ -68,7 +70,7 @@ class Schema:
             if not isinstance(column, str | int | None):
                 raise EpisodicError(f"columns[{name!r}] must be a column's name, not {column!r}.")
         for name in self.keep:
-            if not isinstance(name, str) or folded(name) in VALUE_FIELDS:
+            if not isinstance(name, str) or name.lower() in (*VALUE_FIELDS, *_WRITTEN_FIELDS):
                 raise EpisodicError(
                     f"keep= takes the names of columns other than our fields, unlike {name!r}."
                 )

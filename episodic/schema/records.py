@@ -157,6 +157,8 @@ class Records:
     def _learn(self, row: dict[str, Any], context: Context) -> _RowShape:
         match = self.schema.match(row, context)
         entry = reading.entry(match, context)
+        if "augmented" in match.columns and not self.schema.augmented:
+            entry["fields"]["augmented"] += "; copies are left out, unless you pass augmented=True"
         self.readings[number := xxh3_64_intdigest(orjson.dumps(entry)) >> 33] = entry
         constant = {
             name: _parsed(name, value)
@@ -217,10 +219,20 @@ class Records:
             row[match.kept[name]] if name in match.kept else match.from_path.get(name)
             for name in self.schema.keep
         )
-        try:
-            return [b"" if value is None else orjson.dumps(value) for value in values]
-        except orjson.JSONEncodeError as error:
-            raise DataError(f"a column in keep= cannot be stored ({error})") from None
+        return [b"" if value is None else _as_json(value) for value in values]
+
+
+def _as_json(value: object) -> bytes:
+    try:
+        # A subclass of dict stands for an object that is no plain value.
+        stored = orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except orjson.JSONEncodeError:
+        stored = b"null"
+    if stored == b"null":
+        raise DataError(
+            "a column in keep= cannot be stored; make it a text, a finite number or a list"
+        )
+    return stored
 
 
 def _parsed(name: str, value: object) -> Any:

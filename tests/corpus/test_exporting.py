@@ -9,7 +9,7 @@ import pytest
 import episodic
 from episodic import Episodes, EpisodicError, audio, images
 from tests.helpers import load, tokenizer, whole, write_json
-from tests.image_files import write_mnist
+from tests.image_files import write_folders, write_mnist
 from tests.sample_tables import KINDS, data_of, field_rows
 from tests.sound_files import tone, write_librispeech
 
@@ -117,3 +117,17 @@ def test_a_copy_gets_the_id_of_its_original(tmp_path):
     lines = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     ids = {line["text"]: line["id"] for line in lines}
     assert ids["first"] == ids["like one"] == "a-1" != ids["second"] == ids["like two"]
+
+
+def test_an_export_is_not_read_by_the_layout_of_its_source(tmp_path):
+    write_folders(tmp_path / "pictures", "ab", 1)
+    episodic.export(episodic.load(tmp_path / "pictures", layout="{label}/*.png"), tmp_path / "out")
+    with pytest.raises(EpisodicError, match="without layout="):
+        episodic.load(tmp_path / "out", layout="{label}/*.png")
+    assert episodic.load(tmp_path / "out").values("label", [0, 1]) == ["a", "b"]
+
+
+def test_copies_are_not_exported_without_their_originals(tmp_path):
+    samples = [{"text": text, "label": "x", "id": 1, "augmented": text == "b"} for text in "ab"]
+    with pytest.raises(EpisodicError, match="lacks the originals of 1 augmented sample"):
+        episodic.export(load(samples, augmented=True).take([1]), tmp_path / "out.jsonl")

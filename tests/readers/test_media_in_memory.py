@@ -95,7 +95,8 @@ def test_the_store_is_reused_until_a_sample_or_a_label_changes():
 
 
 def test_with_a_tokenizer_the_texts_are_the_samples():
-    corpus = episodic.load([{"text": "a cat", "image": noise(2, 2), "label": 0}], tokenizer())
+    samples = [{"text": "a cat", "image": noise(2, 2), "label": 0}]
+    corpus = episodic.load(samples, tokenizer(), columns={"image": None})
     assert "input_ids" in whole(corpus).inputs
 
 

@@ -1,5 +1,7 @@
 """The same fields come out of every kind of sample, from every kind of source."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 import torch
@@ -175,3 +177,28 @@ def test_a_field_that_only_some_chunks_have():
     assert corpus.values("group", [0, 4499, 4500, 4501, 8999]) == [None, None, "g", None, None]
     assert corpus.values("id", [4499, 4500, 8999]) == [None, "7", None]
     assert corpus.texts([4500, 8999]) == [(samples[4500]["text"], "and more"), samples[-1]["text"]]
+
+
+@pytest.mark.parametrize("value", [Decimal("1.1"), b"bytes", {1}, float("inf")])
+def test_a_kept_value_is_never_replaced_by_another(value):
+    with pytest.raises(episodic.DataError, match="keep= cannot be stored"):
+        episodic.load([{"text": "a", "label": "x", "price": value}], keep="price")
+
+
+@pytest.mark.parametrize("scores", [[None, 2.5], [2.5, None]])
+def test_a_missing_score_is_refused_in_any_row(scores):
+    samples = data_of("audio", "dicts", [{"score": score} for score in scores], None)
+    with pytest.raises(episodic.DataError, match=r"score.*to make its labels from"):
+        episodic.load(samples)
+
+
+def test_the_reading_says_that_copies_are_left_out():
+    reading = load(data_of("text", "dicts", TABLE, None)).reading
+    assert "left out, unless you pass augmented=True" in reading.fields["augmented"][0]
+
+
+def test_each_task_may_count_its_ids_from_0():
+    samples = [{**row, "id": n} for task in "ab" for n, row in enumerate(rows([2, 2], task=task))]
+    for own, is_found in ((samples, False), ([{**row, "task": "a"} for row in samples], True)):
+        checks = [finding.check for finding in episodic.check(load(own)).findings]
+        assert ("repeated-ids" in checks) == is_found

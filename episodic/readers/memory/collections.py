@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from enum import Enum
+from pathlib import PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -10,6 +11,10 @@ from episodic.errors import DataError, EpisodicError, listed
 from episodic.readers.tables.parquet import BATCH_ROWS, ClassNames, with_class_names
 
 _KIND_OF_FEATURE = {"Image": "images", "Audio": "audio"}
+
+
+class _OtherObject(dict[str, None]):
+    """Stands for a value that is not passed on."""
 
 
 class Cast(NamedTuple):
@@ -106,10 +111,10 @@ def plain(value: Any) -> Any:
         return list(value)
     if hasattr(value, "isoformat"):
         return value.isoformat()
-    if isinstance(value, str | int | UUID):
+    if isinstance(value, str | int | UUID | PurePath):
         return str(value)
     # A column that no field needs may hold anything. In one that a field does, this is refused.
-    return {type(value).__name__: None}
+    return _OtherObject({type(value).__name__: None})
 
 
 def _as_row(sample: Any) -> Any:
