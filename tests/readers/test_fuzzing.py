@@ -23,15 +23,20 @@ from tests.table_files import FILES
 
 ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
 OPTIONS = ReadOptions(schema=Schema(augmented=True))
+# A small file of each format of texts.
+SMALL_FILES = {
+    **FILES,
+    "pos/a.txt": b"some text\n",
+}
 
 
-@pytest.mark.parametrize("name", [*FILES, "pos/a.txt"])
+@pytest.mark.parametrize("name", SMALL_FILES)
 def test_damaged_files(tmp_path, name):
     """Below `load`, which reports what is rejected here as one `DataError`."""
     path, dice, rejections = tmp_path / name, random.Random(name), 0
     path.parent.mkdir(exist_ok=True)
     for _ in range(ROUNDS):
-        path.write_bytes(mutated(FILES.get(name, b"some text\n"), dice))
+        path.write_bytes(mutated(SMALL_FILES[name], dice))
         files = FileList(list_roots(tmp_path, OPTIONS), "utf-8")
         for chunk in chunks_of([files[0]], OPTIONS):
             rejections += bool(make_parts(chunk.read, NoEncoder(), "skip")[0].rejected)
