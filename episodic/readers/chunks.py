@@ -3,13 +3,14 @@
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from operator import length_hint
 from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.contract import File, ReadOptions, Row, SourceChangedError
+from episodic.readers.discovery.tar_trees import is_tar
 from episodic.readers.discovery.walk import UNREADABLE
 from episodic.readers.formats import may_hold_many, reader_for
 from episodic.readers.memory.media_values import Undecoded
@@ -52,10 +53,17 @@ def chunks_of(files: Iterable[File], options: ReadOptions) -> Iterator[Chunk]:
         if is_large:
             yield from _stretches(file, options)
         else:
-            small.append(file)
+            small.append(_read_in_turn(file) if is_tar(file.archive) else file)
             size += file.size
     if small:
         yield Chunk(partial(_read_files, small, options), len(small))
+
+
+def _read_in_turn(file: File) -> File:
+    """Read a file of a tar file here, since workers would go back and forth in the archive."""
+    with suppress(DataError, OSError):  # The worker meets the same error, and reports it.
+        return file._replace(content=file.read_media())
+    return file
 
 
 def _stretches(file: File, options: ReadOptions) -> Iterator[Chunk]:

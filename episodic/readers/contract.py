@@ -38,6 +38,7 @@ class File(NamedTuple):
         shown_as: What messages call it.
         notes: The columns that side files give each of its samples.
         memory: For samples that are Python objects rather than a file, their rows.
+        content: Its bytes, if they had to be read in turn, as those in a tar file are.
     """
 
     number: int
@@ -51,6 +52,7 @@ class File(NamedTuple):
     shown_as: str
     notes: Sequence[Notes] = ()
     memory: Iterable[Row] | None = None
+    content: bytes | None = None
 
     @staticmethod
     def at(path: Path, encoding: str) -> "File":
@@ -99,6 +101,8 @@ class File(NamedTuple):
             raise DataError(f"it is over the limit of {MAX_MEDIA_BYTES >> 30} GiB; split it up")
         if self.archive is None:
             return self.read_bytes()
+        if self.content is not None:
+            return self.content
         if status_at(Path(self.archive))[8:] != self.status[8:]:
             raise SourceChangedError(self.archive)
         return read_member(self.archive, self.path, self.status)

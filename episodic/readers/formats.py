@@ -9,14 +9,13 @@ from episodic.errors import DataError
 from episodic.readers.contract import File, Format, Reader, ReadOptions, Row
 from episodic.schema.fields import KINDS
 
-PACKAGES = ("tables", "media", "published")
+PACKAGES = ("tables", "media", "published", "containers")
 
 # Data in these would otherwise be lost without a word. Each has what to save it as instead.
 _NOT_READ = {
     "text": (
-        (".xls", ".ods", ".arrow", ".feather", ".bz2", ".xz", ".zst"),
-        "CSV, xlsx, Parquet or JSON Lines, or for a saved dataset pass "
-        "datasets.load_from_disk(...)",
+        (".xls", ".ods", ".feather", ".bz2", ".xz", ".zst"),
+        "CSV, xlsx, Parquet or JSON Lines",
     ),
     "images": ((".heic", ".heif", ".avif", ".jxl", ".jp2", ".tga"), "PNG or JPEG"),
     "audio": ((".m4a", ".aac", ".wma", ".amr", ".webm"), "WAV or FLAC"),
@@ -27,11 +26,22 @@ _NOT_READ = {
 @cache
 def formats() -> list[Format]:
     """Return the `FORMATS` of every module in `PACKAGES`."""
+    return _declared("FORMATS")
+
+
+@cache
+def _containers() -> dict[str, Reader]:
+    """Return the reader of each ending that does not say which kind of sample a file holds."""
+    own = _declared("CONTAINERS")
+    return {ending: one.read for one in own if one.read for ending in one.endings}
+
+
+def _declared(attribute: str) -> list[Format]:
     found: list[Format] = []
     for name in PACKAGES:
         package = import_module(f"episodic.readers.{name}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            found += getattr(import_module(module.name), "FORMATS", [])
+            found += getattr(import_module(module.name), attribute, [])
     return found
 
 
@@ -50,7 +60,8 @@ def endings_of(kind: str) -> tuple[str, ...]:
 
 @cache
 def _endings_of_many() -> tuple[str, ...]:
-    return ".gz", *(ending for one in formats() if one.many_samples for ending in one.endings)
+    many = (ending for one in formats() if one.many_samples for ending in one.endings)
+    return ".gz", *many, *_containers()
 
 
 def may_hold_many(name: str) -> bool:
@@ -66,6 +77,7 @@ def reader_for(file: File) -> Reader:
     name, by_ending = file.name.lower(), readers(file.layout.kind)
     if reader := by_ending.get(name[name.rfind(".") :]):  # The usual case, found at once.
         return reader
+    by_ending = by_ending | _containers()
     return next((own for ending, own in by_ending.items() if name.endswith(ending)), _refuse)
 
 

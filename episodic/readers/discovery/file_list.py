@@ -10,9 +10,10 @@ from itertools import accumulate, chain
 import numpy as np
 import xxhash
 
+from episodic.readers.containers import arrow_tables
 from episodic.readers.contract import File
 from episodic.readers.discovery.roots import Root
-from episodic.readers.tables.parquet import class_names_in
+from episodic.readers.discovery.tar_trees import in_reading_order
 from episodic.rng import Words, key, words
 
 
@@ -21,7 +22,9 @@ class FileList:
 
     def __init__(self, roots: list[Root], encoding: str) -> None:
         self._encoding = encoding
-        self._folders = [(root, folder) for root in roots for folder in root.folders]
+        self._folders = [
+            (root, folder) for root in roots for folder in in_reading_order(root.folders)
+        ]
         self._bare = [folder.bare() for _, folder in self._folders]
         self._starts = [0, *accumulate(len(folder.files) for _, folder in self._folders)]
         self._names = [name for _, folder in self._folders for name in folder.files]
@@ -57,9 +60,9 @@ class FileList:
         orders: list[Sequence[str]] = []
         for root, _ in self._folders:
             orders += root.memory.class_names.values() if root.memory else ()
-        if ".parquet" in "\0".join(self._names).lower():
-            tables = (file for file in self if file.name.lower().endswith(".parquet"))
-            orders += [names for file in tables for names in class_names_in(file.path).values()]
+        for number, name in enumerate(self._names):
+            if name.lower().endswith(arrow_tables.ENDINGS):
+                orders += arrow_tables.class_names_in(self[number].path).values()
         return orders
 
     def stamps(self) -> Words:

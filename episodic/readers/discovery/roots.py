@@ -9,8 +9,14 @@ from typing import Any
 import xxhash
 
 from episodic.errors import DataError, EpisodicError, listed
+from episodic.readers.containers.finding import with_containers
 from episodic.readers.contract import ReadOptions
-from episodic.readers.discovery.archives import is_archive, list_archive, refuse_unread_archives
+from episodic.readers.discovery.archives import (
+    archive_stem,
+    is_archive,
+    list_archive,
+    refuse_unread_archives,
+)
 from episodic.readers.discovery.kinds import data_files
 from episodic.readers.discovery.layout import Layout, compiled
 from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
@@ -132,6 +138,9 @@ class _Finder:
             yield root
             return
         kind, folders = data_files(everything, self.options.layout, self.preferred)
+        kind, folders = with_containers(
+            everything, kind, folders, self.options.schema, self.preferred
+        )
         if is_zipped and kind == "text":
             raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
         if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
@@ -144,7 +153,9 @@ class _Finder:
             refuse_unread_lists(everything, self.options.encoding)
         if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
             # A folder or a zip file for each class.
-            folders = [f._replace(parts=(path.stem if is_zipped else path.name,)) for f in folders]
+            folders = [
+                f._replace(parts=(archive_stem(path) if is_zipped else path.name,)) for f in folders
+            ]
         folders, side_files = described(everything, folders, kind)
         layout = self._layout(folders, kind, alone)
         if not self.options.schema.augmented:

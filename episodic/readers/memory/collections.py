@@ -10,7 +10,7 @@ from uuid import UUID
 from episodic.errors import DataError, EpisodicError, listed
 from episodic.readers.tables.parquet import BATCH_ROWS, ClassNames, with_class_names
 
-_KIND_OF_FEATURE = {"Image": "images", "Audio": "audio"}
+KIND_OF_FEATURE = {"Image": "images", "Audio": "audio"}
 
 
 class _OtherObject(dict[str, None]):
@@ -86,7 +86,7 @@ class Collection:
 
     def _with_casts(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for column, feature in self._features.items():
-            if kind := _KIND_OF_FEATURE.get(type(feature).__name__):
+            if kind := KIND_OF_FEATURE.get(type(feature).__name__):
                 asked = vars(feature).get("mode"), vars(feature).get("sampling_rate")
                 for row in rows:
                     row[column] = Cast(row[column], kind, *asked)

@@ -1,0 +1,1 @@
+"""Files that hold many samples, of a kind that only their content tells."""
