@@ -29,9 +29,27 @@ class Axis:
     mask_is_extra: bool = False
     pad_left: bool = False
 
+    @property
+    def is_last(self) -> bool:
+        return isinstance(self, LastAxis)
+
     def cut(self, width: int) -> slice:
         """Return the positions of a wider row that padding to `width` would have kept."""
         return slice(-width, None) if self.pad_left else slice(width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastAxis(Axis):
+    """An axis that the model's inputs are served with last, as in `[n, channels, length]`.
+
+    It is a class of its own because a further field would change every encoder's fingerprint.
+    """
+
+    last: bool = True
+
+
+def stored_axis(fields: dict[str, Any]) -> Axis:
+    return (LastAxis if "last" in fields else Axis)(**fields)
 
 
 @dataclass(frozen=True, kw_only=True)

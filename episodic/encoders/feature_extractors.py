@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from episodic.columns import Array, Column
+from episodic.columns import MASK, Array, Axis, Column, LastAxis
+from episodic.encoders.extractor_outputs import OutputLayout, layout_of, outputs_of
+from episodic.encoders.processors import advice_for
 from episodic.encoders.sound import FRAMES, ClipEncoder
 from episodic.encoders.targets import targets_fingerprint
 from episodic.errors import DataError, EpisodicError
@@ -18,7 +21,8 @@ class Pretrained(ClipEncoder):
     """What a speech model expects, given its feature `extractor` or its name.
 
     Clips are converted to the extractor's sample rate. If it wants no attention mask, as
-    wav2vec2-base does not, the mask is served as an extra rather than among the inputs.
+    wav2vec2-base does not, the mask is served as an extra rather than among the inputs. A mask
+    of another name, such as Encodec's `padding_mask`, is among them.
     """
 
     extractor: Any
@@ -35,10 +39,12 @@ class Pretrained(ClipEncoder):
             except (OSError, ValueError) as error:
                 raise EpisodicError(f"Cannot open the extractor {extractor!r}: {error}") from error
         rate = getattr(extractor, "sampling_rate", None)
-        if rate is None or self.sample_rate not in (None, rate):
+        if rate is None:
             raise EpisodicError(
-                "Pass a feature extractor for sound. It sets the sample rate itself."
+                advice_for(self.extractor) or "Pass a feature extractor for sound, or its name."
             )
+        if self.sample_rate not in (None, rate):
+            raise EpisodicError(f"The extractor takes {rate} Hz. Leave sample_rate= out.")
         object.__setattr__(self, "extractor", extractor)
         object.__setattr__(self, "sample_rate", rate)
 
@@ -46,37 +52,47 @@ class Pretrained(ClipEncoder):
     def fingerprint(self) -> str:
         return digest(self.extractor.to_json_string(), targets_fingerprint(self.targets))
 
+    @cached_property
+    def _layout(self) -> OutputLayout:
+        return layout_of(self.extractor)
+
     def frames(self, wave: Array, rate: int) -> Array:
-        frames = self._extracted(wave)
+        return self.frames_and_mask(wave, rate)[0]
+
+    def frames_and_mask(self, wave: Array, rate: int) -> tuple[Array, Array | None]:
+        layout, outputs = self._layout, outputs_of(self.extractor, wave)
+        pieces = np.asarray(outputs[self.extractor.model_input_names[0]], np.float32)
         # Such an extractor cuts a longer clip off, while its transcript would stay whole.
-        if len(wave) > getattr(self.extractor, "n_samples", len(wave)):
+        if len(wave) > (most := getattr(self.extractor, "n_samples", None) or len(wave)):
+            raise DataError(f"it is longer than the {most / rate:g} s that the model takes.")
+        if len(pieces) > 1:
             raise DataError(
-                f"it is longer than the {self.extractor.n_samples / rate:g} s that the model takes."
+                f"the feature extractor cuts it into {len(pieces)} pieces. Cut it shorter yourself."
             )
-        return frames
+        if not pieces.size or not np.isfinite(pieces).all():
+            raise DataError(
+                "the feature extractor gives it no frames, or NaN. It may be too short, or silent."
+            )
+        frames = np.moveaxis(pieces[0], -1, 0) if layout.is_time_last else pieces[0]
+        return frames, np.asarray(outputs[layout.mask][0], bool) if layout.mask else None
 
     def own_mask(self, samples: int) -> Array | None:
         frames = getattr(self.extractor, "nb_max_frames", None)  # Whisper's.
-        return frames and np.arange(frames) * self.extractor.hop_length < samples
+        if frames is None or self._layout.has_time:
+            return None
+        return np.arange(frames) * self.extractor.hop_length < samples
 
-    def _extracted(self, wave: Array) -> Array:
-        try:
-            made = self.extractor(wave.copy(), sampling_rate=self.sample_rate, return_tensors="np")
-        except (ValueError, RuntimeError) as error:
-            raise DataError(f"the feature extractor refuses it ({error}).") from error
-        frames = np.asarray(made[self.extractor.model_input_names[0]][0], np.float32)
-        if not len(frames) or not np.isfinite(frames).all():
-            raise DataError(
-                "the feature extractor gives it no frames, or NaN. It may be too short."
-            )
-        return frames
+    def frame_mask(self, axis: Axis | None) -> Column | None:
+        if self._layout.mask is None:
+            return None
+        return Column(name=self._layout.mask, dtype="bool", axis=axis, served_as="int64")
 
     def column(self, probe: Array) -> Column:
         column = replace(super().column(probe), name=self.extractor.model_input_names[0])
-        short, long = (
-            self._extracted(np.sin(np.arange(n, dtype=np.float32))) for n in (8000, 16_000)
-        )
-        if short.shape == long.shape:  # It pads every clip to one length itself.
+        if not self._layout.has_time:
             return replace(column, axis=None, shape=probe.shape)
-        axis = replace(FRAMES, mask_is_extra=not self.extractor.return_attention_mask)
+        takes_mask = self.extractor.return_attention_mask and not self._layout.mask
+        kind = LastAxis if self._layout.is_time_last else Axis
+        mask = None if self._layout.mask == MASK else MASK
+        axis = kind(name=FRAMES.name, mask=mask, mask_is_extra=bool(mask) and not takes_mask)
         return replace(column, axis=axis, fill=self.extractor.padding_value)

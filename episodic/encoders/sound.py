@@ -91,6 +91,14 @@ class ClipEncoder(ABC):
         """Return which frames of a clip are real, if `frames` pads them all to one length."""
         return None
 
+    def frames_and_mask(self, wave: Array, rate: int) -> tuple[Array, Array | None]:
+        """Return `frames`, and the values of `frame_mask` for them."""
+        return self.frames(wave, rate), None
+
+    def frame_mask(self, axis: Axis | None) -> Column | None:
+        """Declare the model's own mask of frames, if it has one beside the axis's."""
+        return None
+
     def fit(self, chunks: Iterator[Records]) -> "_Fitted":
         first = next(chunks)
         clip: Media = first.values("media")[0]
@@ -113,7 +121,7 @@ class _Fitted:
     def at(
         asked: ClipEncoder, rate: int, clip: Media, targets: FittedTargets, is_mixed: bool
     ) -> "_Fitted":
-        column = asked.column(_frames(asked, clip, rate))
+        column = asked.column(_frames(asked, clip, rate)[0])
         fingerprint = digest(asked.fingerprint, rate, column, targets.fingerprint, is_mixed)
         return _Fitted(replace(asked, targets=None), rate, column, targets, is_mixed, fingerprint)
 
@@ -127,6 +135,8 @@ class _Fitted:
             own.append(
                 Column(name=MASK, dtype="bool", shape=mask.shape, served_as="int64", is_extra=True)
             )
+        if frame_mask := self.asked.frame_mask(self.input.axis):
+            own.append(frame_mask)
         return [self.input, *own, *self.targets.columns(self.input.axis)]
 
     @property
@@ -144,7 +154,8 @@ class _Fitted:
         is_free = self.asked.sample_rate is None and not self.is_mixed
         if is_free and any((clip.asked_rate or clip.rate) != self.rate for clip in clips):
             raise RefitError(self.at(self.asked, USUAL_RATE, clips[0], self.targets, is_mixed=True))
-        frames = [_frames(self.asked, clip, self.rate) for clip in clips]
+        encoded = [_frames(self.asked, clip, self.rate) for clip in clips]
+        frames = [own for own, _ in encoded]
         for clip, own in zip(clips, frames, strict=True):
             if (shape := own.shape[bool(self.input.axis) :]) != self.input.shape:
                 raise DataError(
@@ -154,18 +165,25 @@ class _Fitted:
         frames, labels = self.targets.encode(records.items, frames)
         tags = (record.get(TAG) or Path(record["media"].file).stem for record in records.items)
         lengths = [-(-len(c.values) * (self.rate or 1) // (c.rate or 1)) for c in clips]
+        masks = {}
+        if frame_mask := self.asked.frame_mask(self.input.axis):
+            both = zip(encoded, frames, strict=True)  # Labels of frames may have shortened them.
+            masks[frame_mask.name] = Ragged.of_arrays(
+                [mask[: len(own)] for (_, mask), own in both if mask is not None]
+            )
         return {
             self.input.name: Ragged.of_arrays(frames) if self.input.axis else np.stack(frames),
             TAG: Ragged.of_bytes([tag.encode(errors="replace") for tag in tags]),
             CLIP_LENGTH: np.array(lengths),
             MASK: np.array([*map(self.asked.own_mask, lengths)]),
+            **masks,
             **labels,
         }
 
 
-def _frames(encoder: ClipEncoder, clip: Media, rate: int) -> Array:
+def _frames(encoder: ClipEncoder, clip: Media, rate: int) -> tuple[Array, Array | None]:
     try:
-        return encoder.frames(resampled(clip.values, clip.rate, rate), rate)
+        return encoder.frames_and_mask(resampled(clip.values, clip.rate, rate), rate)
     except DataError as error:
         raise DataError(f"{clip.file}: {error}") from None
 

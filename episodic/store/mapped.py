@@ -11,7 +11,7 @@ import orjson
 import xxhash
 
 from episodic._util.atomic.disk_errors import SystemLimitError, raise_if_at_limit
-from episodic.columns import Array, Axis, Column
+from episodic.columns import Array, Column, stored_axis
 from episodic.errors import DataError
 from episodic.rng import digest
 from episodic.store.columnar import Columnar
@@ -68,7 +68,9 @@ class Mapped(Columnar):
         self._index = index
         self.size: int = index["samples"]
         self.columns = [
-            Column(**{**c, "shape": tuple(c["shape"]), "axis": c["axis"] and Axis(**c["axis"])})
+            Column(
+                **{**c, "shape": tuple(c["shape"]), "axis": c["axis"] and stored_axis(c["axis"])}
+            )
             for c in index["columns"]
         ]
         self._arrays = {}

@@ -137,12 +137,16 @@ def _cutter(stack: Samples) -> Callable[[int, Extent, Metadata], Samples]:
     input_arrays, extra_arrays = rest[: len(stack.inputs)], rest[len(stack.inputs) :]
     numbers = _axis_numbers(stack.metadata.axes)
     inputs = list(zip(stack.inputs, input_arrays, map(numbers.get, stack.inputs), strict=True))
+    time_last = {name for name, axis in stack.metadata.axes if axis.is_last}
     extras = list(zip(stack.extras, extra_arrays, strict=True))
 
     def cut(place: int, extent: Extent, metadata: Metadata) -> Samples:
         rows, own_inputs, own_extras = extent[0], {}, {}
         for name, values, axis in inputs:
-            own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
+            if axis and name in time_last:
+                own_inputs[name] = wrap(pack(values[place, rows, ..., extent[axis]]))
+            else:
+                own_inputs[name] = wrap(pack(values[place, rows, extent[axis] if axis else ...]))
         for name, values in extras:
             if name in numbers:
                 columns: Any = extent[numbers[name]]

@@ -79,6 +79,7 @@ class Gather:
             for name in padder.names
             if name != LABELS
         )
+        self.time_last = [c.name for c in served if c.axis and c.axis.is_last and not c.is_extra]
         padded_inputs = [column for column in served if column.axis and not column.is_extra]
         input_axes = {column.axis for column in padded_inputs}
         self._per_step = frozenset(c.name for c in served if c.is_extra and c.axis in input_axes)
@@ -174,6 +175,8 @@ class Block:
             self._read_fixed(picked, rows, inputs)
         if self._is_adjusted:
             inputs = self._adjusted(picked, inputs)
+        for name in self.gather.time_last:
+            inputs[name] = inputs[name].movedim(len(lead), -1).contiguous()
         for name in self.gather.extra_names:
             extras[name] = inputs.pop(name)
         ids = rows if self._ids is None else self._ids[picked].copy()

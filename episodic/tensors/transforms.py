@@ -117,6 +117,12 @@ class BuiltInTransform(Traits, ABC):
 
     def __call__(self, batch: Samples, key: Key | None = None) -> Samples:
         """Return the new batch. Without a key, it is transformed as for evaluation."""
+        if any(axis.is_last for _, axis in batch.metadata.axes):
+            raise EpisodicError(
+                f"{type(self).__name__} needs time as the first dimension of each sample, and this "
+                "feature extractor puts it last. Load with an encoder of episodic.audio, such as "
+                "Waveform, or transform with a function of your own."
+            )
         key = key or Key.of(0, len(batch), augment=False)
         own_key = replace(key, is_trial=False) if key.is_trial else key
         try:
