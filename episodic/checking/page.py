@@ -40,6 +40,8 @@ def report_page(corpus: Corpus, report: CheckReport, title: str) -> str:
             f"({finding.count:,})</b> {html_text(finding.message)}</summary>"
             f"<ul>{examples}</ul></details>"
         )
+    if report.reading.fields:
+        parts += ["<h2>What was read</h2>", html_table(report.reading.rows())]
     if not any(finding.check == "damaged-store" for finding in report.findings):
         if plots := list(_plots(corpus)):
             parts += ['<h2>Sizes</h2><div class="plots">', *plots, "</div>"]

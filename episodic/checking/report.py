@@ -1,7 +1,7 @@
 """`check`: run every check on a corpus."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -10,12 +10,14 @@ from episodic.checking.findings import Finding, first_few
 from episodic.checking.overlaps import overlaps
 from episodic.checking.quality import teachers, truncation, unknown_rates, unknown_tokens
 from episodic.checking.spellings import similar_names
+from episodic.checking.task_columns import task_columns
 from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.summary import targets_without_classes
 from episodic.corpus.view import View
 from episodic.errors import SamplingError, counted
 from episodic.plans.candidates import find_candidates
 from episodic.protocols import Ranges
+from episodic.schema.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,12 @@ class CheckReport:
     Attributes:
         findings: Errors first, then warnings.
         unknown_rates: The share of unknown tokens in each language.
+        reading: The corpus's `reading`.
     """
 
     findings: list[Finding]
     unknown_rates: dict[str, float]
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def ok(self) -> bool:
@@ -57,7 +61,8 @@ def check(
         message = (
             "Files of the store fail their checksums. Copy it again, or load with rebuild=True."
         )
-        return CheckReport([Finding("damaged-store", "error", len(altered), message, altered)], {})
+        damage = Finding("damaged-store", "error", len(altered), message, altered)
+        return CheckReport([damage], {}, corpus.reading)
     rates = unknown_rates(view)
     findings = [
         *_bad_samples(corpus),
@@ -66,11 +71,13 @@ def check(
         *truncation(view),
         *unknown_tokens(rates),
     ]
-    findings += [*similar_names(view), *teachers(view)]
+    findings += [*similar_names(view), *teachers(view), *task_columns(view)]
     if (ways, shots, queries) != (None, None, None):
         shots, queries = (1 if count is None else count for count in (shots, queries))
         findings += _too_small(view, Ranges(ways=ways or "all", shots=shots, queries=queries))
-    return CheckReport(sorted(findings, key=lambda finding: finding.severity), rates)
+    return CheckReport(
+        sorted(findings, key=lambda finding: finding.severity), rates, corpus.reading
+    )
 
 
 def _bad_samples(corpus: Corpus) -> Iterator[Finding]:

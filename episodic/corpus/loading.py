@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from episodic.corpus.corpus import Corpus
+from episodic.corpus.rereading import Rereader
 from episodic.encoders.choosing import USUAL_LENGTH, Choice
 from episodic.encoders.contract import Encoder, Unfitted
 from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
@@ -114,6 +115,8 @@ def load(
         settings.reading.schema.check_kind()
         options = BuildOptions(executor, workers, progress)
         corpus = Corpus(_cached_store(roots, settings, cache, options, rebuild))
+        if corpus.reading.unused_columns:  # For `check`.
+            corpus.view.store.reread = Rereader.of(data, settings.reading, roots)
     finally:
         close_archives()
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from episodic.columns import LABELS, Array, Ragged
 from episodic.rng import Ints, Words, digest, words
 from episodic.schema.reading import Reading
-from episodic.schema.records import Cell, Rejected, place
+from episodic.schema.records import Cell, Records, Rejected, place
 from episodic.store.added_columns import AddedColumns
 from episodic.store.cells import CellTable, Tally
 from episodic.store.columnar import ALL, Rows, offsets_name
@@ -50,7 +50,10 @@ class Store(Mapped):
         notes: What the encoder recorded, such as the `sample_rate` of sound.
         training: Whether a split is for training, where its name does not say.
         one_hot_is_gold: Whether one-hot vectors among logits are labels, in every split.
+        reread: Reads its data again with some columns kept. `load` sets it if any are unused.
     """
+
+    reread: Callable[[Sequence[str]], Iterator[Records]] | None = None
 
     def _read(self, index: dict[str, Any]) -> None:
         super()._read(index)

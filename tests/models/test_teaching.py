@@ -112,3 +112,11 @@ def test_tasks_stay_apart(parts, expected, out, tmp_path):
     corpus = load([{"text": "hi", "label": "neutral", **own} for own in fields])
     episodic.teach(corpus, tmp_path / "model", tmp_path / out, teacher="new")
     assert episodic.load(tmp_path / out).tasks() == expected
+
+
+def test_labels_that_are_not_the_models_can_be_dropped_as_advised(tmp_path):
+    saved_model(tmp_path, id2label=dict(enumerate(MOODS)))
+    with pytest.raises(EpisodicError, match=r"columns=\{'label': None\}"):
+        taught(rated(["spam"]), tmp_path)
+    corpus = load([{"text": "hi", "label": "spam"}], columns={"label": None})
+    assert list(taught(corpus, tmp_path)[0]) == MOODS
