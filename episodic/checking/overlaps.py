@@ -130,7 +130,7 @@ def _related_samples(view: View, rows: Ints, linked: Words) -> Iterator[_Clash]:
     yield _Clash(
         "groups-in-two-splits",
         "warning",
-        'A group is in more than one split. split(by="group", merge=True) keeps groups whole.',
+        f"A group is in more than one split. {_new_split('group')} keeps groups whole.",
         among=groups != 0,
         keys=groups,
         values=splits,
@@ -140,7 +140,7 @@ def _related_samples(view: View, rows: Ints, linked: Words) -> Iterator[_Clash]:
         "translations-in-two-splits",
         "warning",
         "Samples share an id across languages and splits. If they are translations, a score on "
-        'one can come from the other; split(by="sample", merge=True) keeps them together.',
+        f"one can come from the other; {_new_split('sample')} keeps them together.",
         among=translations != 0,
         keys=translations,
         values=splits,
@@ -194,7 +194,11 @@ def _shared_classes(view: View, rows: Ints) -> Iterator[Finding]:
     if len(shared):
         message = (
             f"{counted(len(shared), 'class')} of {len(labels.names):,} in more than one split. "
-            'To test on unseen classes, use split(by="class", merge=True).'
+            f"To test on unseen classes, use {_new_split('class')}."
         )
         examples = first_few(labels.names[number] for number in shared)
         yield Finding("classes-in-two-splits", "warning", len(shared), message, examples)
+
+
+def _new_split(by: str) -> str:
+    return f'split(by="{by}", train=0.5, test=0.5, merge=True)'

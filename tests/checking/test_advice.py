@@ -68,8 +68,8 @@ def test_an_argument_of_load_clears_its_finding(check, samples, advice, options)
 )
 def test_a_new_split_clears_its_finding(check, samples, by):
     corpus = episodic.load(samples)
-    assert f'split(by="{by}", merge=True)' in messages(corpus)[check]
-    divided = corpus.split(by=by, merge=True)
+    assert f'split(by="{by}", train=0.5, test=0.5, merge=True)' in messages(corpus)[check]
+    divided = corpus.split(by=by, train=0.5, test=0.5, merge=True)
     assert check not in messages(divided)
     assert len(divided) == len(corpus)
 
