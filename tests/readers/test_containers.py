@@ -67,6 +67,13 @@ def shards(folder, ending="tar", label_in="cls"):
     return write_files(folder, {"_info.json": b'{"splits": {}}'})
 
 
+def tar_by_split(folder):
+    for split in SPLITS:
+        files = {name.partition("/")[2]: own for name, own in tree().items() if split in name}
+        write_tar(folder / f"{split}.tar.gz", files)
+    return folder
+
+
 def wrapped(prefix):
     return {prefix + name: content for name, content in tree().items()}
 
@@ -84,6 +91,12 @@ CONTAINERS = {
     "tar.gz": lambda folder: write_tar(folder / "a.tar.gz", wrapped("pictures/")),
     "folder of a tgz": lambda folder: write_tar(folder / "a.tgz", tree()).parent,
     "shards": shards,
+    "list of shards": lambda folder: sorted(shards(folder).glob("*.tar")),
+    "list of Parquet files": lambda folder: sorted(parquet(folder).glob("data/*")),
+    "list of saved splits": lambda folder: [saved(folder) / split for split in SPLITS],
+    "list of npz files": lambda folder: sorted(arrays_by_split(folder).iterdir()),
+    "shards beside a table": lambda f: write_files(shards(f), {"urls.csv": b"text\nhello\n"}),
+    "a tar for each split": tar_by_split,
     "gzipped shards": lambda folder: shards(folder, "tar.gz", "json"),
 }
 
@@ -148,10 +161,12 @@ def test_with_a_tokenizer_the_texts_are_the_samples(tmp_path):
     captions = {f"{number}.txt": text.encode() for number, text in enumerate(texts)}
     write_tar(tmp_path / "a.tar", dict(sorted((shard("train") | captions).items())))
     rows = [{"text": text, "label": label} for text, label in zip(texts, LABELS, strict=True)]
-    for name, unused in (("a.parquet", "image"), ("a.tar", "png")):
+    for name in ("a.parquet", "a.tar"):
+        with pytest.raises(DataError, match="columns={'image': None}"):
+            episodic.load(tmp_path / name, tokenizer())
         corpus = episodic.load(tmp_path / name, tokenizer(), columns={"image": None})
         assert corpus.fingerprint == episodic.load(rows, tokenizer()).fingerprint
-        assert corpus.reading.unused_columns == [unused]
+        assert corpus.reading.unused_columns == ["image"]
 
 
 def test_saved_texts_keep_class_names_and_splits_of_any_name(tmp_path):
@@ -189,9 +204,9 @@ def test_files_that_parquet_only_names_are_read_and_watched(tmp_path):
 def test_arrays_and_archives_beside_a_table_are_only_listed(tmp_path):
     np.savez(tmp_path / "vectors.npz", x=np.zeros((1, 4)))
     files = {"train.json": b'[{"text": "a", "label": "b"}]'}
-    write_tar(tmp_path / "download.tar.gz", files)
+    write_tar(tmp_path / "download-2024.tar.gz", files)
     corpus = episodic.load(write_files(tmp_path, files))
-    assert corpus.reading.unused_files == ["download.tar.gz", "vectors.npz"]
+    assert corpus.reading.unused_files == ["download-2024.tar.gz", "vectors.npz"]
 
 
 X = PIXELS["train"]

@@ -1,11 +1,13 @@
 """A tar file is read in place and in order, and reaches nothing outside itself."""
 
 import gzip
+import io
 import random
 import tarfile
 
 import numpy as np
 import pytest
+import soundfile
 
 import episodic
 from episodic import DataError
@@ -110,3 +112,23 @@ def test_a_shard_whose_labels_lie_apart_from_their_images_is_refused(tmp_path):
     files = dict(sorted(shard("train").items(), key=lambda item: item[0][::-1]))
     with pytest.raises(DataError, match="must follow each other"):
         episodic.load(write_tar(tmp_path / "a.tar", files))
+
+
+def test_a_tree_among_shards_is_refused(tmp_path):
+    write_tar(tmp_path / "set-0000.tar", shard("train"))
+    write_tar(tmp_path / "more.tar", tree())
+    with pytest.raises(DataError, match="holds folders"):
+        episodic.load(tmp_path)
+
+
+def test_transcripts_in_a_tar_file_are_read_as_in_its_folder(tmp_path):
+    files = {}
+    for speaker, wave in enumerate(np.random.default_rng(0).uniform(-1, 1, (2, 1600))):
+        soundfile.write(clip := io.BytesIO(), wave, 16000, format="FLAC")
+        stem = f"LibriSpeech/dev-clean/{speaker}/7/{speaker}-7"
+        files[f"{stem}-0000.flac"] = clip.getvalue()
+        files[f"{stem}.trans.txt"] = f"{speaker}-7-0000 HELLO THERE\n".encode()
+    packed = episodic.load(write_tar(tmp_path / "dev-clean.tar.gz", files))
+    loose = episodic.load(write_files(tmp_path, files) / "LibriSpeech")
+    assert packed.fingerprint == loose.fingerprint
+    assert "LibriSpeech" in packed.reading.fields["text"][0]

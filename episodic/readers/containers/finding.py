@@ -3,9 +3,10 @@
 import os
 
 from episodic.errors import DataError
-from episodic.readers.containers import arrow_tables, npz, webdataset
+from episodic.readers.containers import arrow_tables, npz
 from episodic.readers.containers.saved_datasets import without_side_files
-from episodic.readers.discovery.tar_shards import kind_in_shard
+from episodic.readers.discovery import tar_files
+from episodic.readers.discovery.tar_shards import first_files, kind_in_shard
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.matching import Schema
 
@@ -17,40 +18,48 @@ def with_containers(
     if (found and kind != "text") or any(folder.archive for folder in everything):
         return kind, found
     found = without_side_files(everything, found)
-    # Notes on shards and arrays come as JSON or text. Beside any other table, those are extras.
-    if all(name.lower().endswith((".json", ".txt")) for f in found for name in f.files):
-        return (
-            _shards(everything, found, preferred)
-            or _arrays(everything, found, preferred)
-            or (
-                kind,
-                found,
-            )
-        )
-    if preferred == "text":
-        return kind, found
-    return _tables_of_media(found, schema) or (kind, found)
+    inside = _shards(everything, found, preferred) or _arrays(everything, found, preferred)
+    if not inside and preferred != "text":
+        inside = _tables_of_media(found, schema)
+    return inside or (kind, found)
 
 
 def _shards(
     everything: list[Folder], found: list[Folder], preferred: str | None
 ) -> tuple[str, list[Folder]] | None:
-    tars = _ending_in(everything, webdataset.ENDINGS)
-    kind = next(filter(None, map(kind_in_shard, _paths(tars))), None)
-    if kind is None or (kind == "text" and any(folder.parts for folder in found)):
+    """Return any WebDataset shards. Tables beside those of images or sound only describe them."""
+    tars = _ending_in(everything, tar_files.ENDINGS)
+    peeked = {path: first_files(path) for path in _paths(tars)}
+    kinds = {path: kind_in_shard(path, files) for path, files in peeked.items()}
+    if not (kind := next(filter(None, kinds.values()), None)):
         return None
+    has_classes = any(name.endswith(".cls") for files in peeked.values() for name in files)
+    if "text" in (kind, preferred) and found and not (has_classes and _may_be_notes(found)):
+        return None
+    for path, files in peeked.items():
+        if not kinds[path] and any("/" in name for name in files):
+            raise DataError(
+                f"{path!r} holds folders, and the tar files beside it are WebDataset shards. "
+                "Move it away, or list the paths to read."
+            )
     return "text" if preferred == "text" else kind, tars
 
 
 def _arrays(
     everything: list[Folder], found: list[Folder], preferred: str | None
 ) -> tuple[str, list[Folder]] | None:
+    """Return any `.npz` files, unless they are extras beside texts, such as their embeddings."""
     arrays = _ending_in(everything, npz.ENDINGS)
-    if not arrays or (
-        found and (preferred == "text" or not any(map(npz.has_images, _paths(arrays))))
-    ):
-        return None
-    return "images", arrays
+    if not found:
+        return ("images", arrays) if arrays else None
+    may_be_samples = preferred != "text" and _may_be_notes(found)
+    return (
+        ("images", arrays) if may_be_samples and any(map(npz.has_images, _paths(arrays))) else None
+    )
+
+
+def _may_be_notes(found: list[Folder]) -> bool:
+    return all(name.lower().endswith((".json", ".txt")) for f in found for name in f.files)
 
 
 def _tables_of_media(found: list[Folder], schema: Schema) -> tuple[str, list[Folder]] | None:

@@ -15,8 +15,6 @@ from episodic.schema.fields import INPUT_OF_KIND, declared
 from episodic.schema.matching import Schema
 from episodic.schema.records import MAX_SAMPLE_BYTES
 
-__all__ = ["CONTAINERS", "ENDINGS"]
-
 _FIELD_OF_ENDING = {"cls": "label", "txt": "text"}
 _NOTES = ("readme", "license", "licence")
 
@@ -39,7 +37,7 @@ def read_shard(file: File, options: ReadOptions) -> Iterator[Row]:
                 except DataError as error:
                     yield number, DataError(f"in the sample {key!r}, {error}"), context
                     continue
-                unread = (*notes, *(ending for ending, part in parts.items() if part is None))
+                unread = (*notes, *_unread(parts, options.schema))
                 yield number, row, context._replace(media_column=media, unread=unread)
         finally:
             file.check_unchanged(raw.fileno())
@@ -67,6 +65,13 @@ def _parts_of(
         else:
             parts[ending] = stream.content(member)
     return parts
+
+
+def _unread(parts: dict[str, bytes | DataError | None], schema: Schema) -> Iterator[str]:
+    """Yield the unused endings. Beside texts, an image or a clip goes by its field's name."""
+    for ending in (ending for ending, part in parts.items() if part is None):
+        kind = media_kind(ending) if schema.kind == "text" else None
+        yield INPUT_OF_KIND[kind] if kind else ending
 
 
 def _row_of(

@@ -31,7 +31,7 @@ class _Archive(NamedTuple):
 def is_archive(path: Path) -> bool:
     """Return whether a file holds folders of files. A WebDataset shard is read as a table is."""
     if is_tar(path.name):
-        return path.is_file() and not kind_in_shard(str(path))
+        return path.is_file() and not kind_in_shard(str(path), first_files(str(path)))
     return path.suffix.lower() == ".zip" and path.is_file()
 
 

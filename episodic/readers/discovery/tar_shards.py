@@ -54,9 +54,8 @@ def first_files(path: str) -> dict[str, bytes]:
     return files
 
 
-def kind_in_shard(path: str) -> str | None:
-    """Return the kind of the samples of a WebDataset shard, or None if the file is no shard."""
-    files = first_files(path)
+def kind_in_shard(path: str, files: dict[str, bytes]) -> str | None:
+    """Return the kind of a shard's samples, given its first files, or None if it is no shard."""
     parts = [key_and_ending(name) for name in files]
     media = {key: kind for key, end in parts if (kind := media_kind(end.rpartition(".")[2]))}
     described = {key for key, ending in parts if ending in ("json", "txt")}
