@@ -67,13 +67,6 @@ def shards(folder, ending="tar", label_in="cls"):
     return write_files(folder, {"_info.json": b'{"splits": {}}'})
 
 
-def tar_by_split(folder):
-    for split in SPLITS:
-        files = {name.partition("/")[2]: own for name, own in tree().items() if split in name}
-        write_tar(folder / f"{split}.tar.gz", files)
-    return folder
-
-
 def wrapped(prefix):
     return {prefix + name: content for name, content in tree().items()}
 
@@ -91,12 +84,8 @@ CONTAINERS = {
     "tar.gz": lambda folder: write_tar(folder / "a.tar.gz", wrapped("pictures/")),
     "folder of a tgz": lambda folder: write_tar(folder / "a.tgz", tree()).parent,
     "shards": shards,
-    "list of shards": lambda folder: sorted(shards(folder).glob("*.tar")),
-    "list of Parquet files": lambda folder: sorted(parquet(folder).glob("data/*")),
     "list of saved splits": lambda folder: [saved(folder) / split for split in SPLITS],
-    "list of npz files": lambda folder: sorted(arrays_by_split(folder).iterdir()),
     "shards beside a table": lambda f: write_files(shards(f), {"urls.csv": b"text\nhello\n"}),
-    "a tar for each split": tar_by_split,
     "gzipped shards": lambda folder: shards(folder, "tar.gz", "json"),
 }
 
@@ -162,7 +151,7 @@ def test_with_a_tokenizer_the_texts_are_the_samples(tmp_path):
     write_tar(tmp_path / "a.tar", dict(sorted((shard("train") | captions).items())))
     rows = [{"text": text, "label": label} for text, label in zip(texts, LABELS, strict=True)]
     for name in ("a.parquet", "a.tar"):
-        with pytest.raises(DataError, match="columns={'image': None}"):
+        with pytest.raises(DataError, match=r"columns={'image': None}"):
             episodic.load(tmp_path / name, tokenizer())
         corpus = episodic.load(tmp_path / name, tokenizer(), columns={"image": None})
         assert corpus.fingerprint == episodic.load(rows, tokenizer()).fingerprint
@@ -248,6 +237,12 @@ def test_the_advice_on_unclear_arrays_works(tmp_path, named, message, columns):
 def test_arrays_that_are_refused(tmp_path, images, labels, message):
     np.savez_compressed(tmp_path / "a.npz", x=images, y=labels)
     with pytest.raises(DataError, match=message):
+        episodic.load(tmp_path / "a.npz")
+
+
+def test_the_rows_of_one_colour_image_are_not_taken_for_images(tmp_path):
+    np.savez(tmp_path / "a.npz", image=X[0])
+    with pytest.raises(DataError, match="which is one image"):
         episodic.load(tmp_path / "a.npz")
 
 

@@ -230,6 +230,8 @@ def _columns_beside(
             raise DataError(
                 f"{one}, and there are {images.shape[0]:,} images; save one label for each"
             )
+    if not columns and images.shape[2:] == (3,):
+        raise DataError(f"{images}, which is one image; save it as PNG, or many in one array")
     labels = [name for name in columns if folded(name) in _LABELS]
     if "label" not in schema.columns and labels:
         if len(labels) > 1:

@@ -4,7 +4,6 @@ import os
 import re
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from itertools import islice
 
 import orjson
@@ -38,8 +37,9 @@ def key_and_ending(name: str) -> tuple[str, str]:
 @cache
 def media_kind(ending: str) -> str | None:
     """Return `"images"` or `"audio"` if files with this ending are such."""
-    # Not imported at the top, since the readers of formats import what opens archives.
-    kind = import_module("episodic.readers.formats").kind_of(f".{ending}")
+    from episodic.readers.formats import kind_of  # It imports what opens archives.
+
+    kind = kind_of(f".{ending}")
     return kind if kind in ("images", "audio") else None
 
 
