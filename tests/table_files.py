@@ -8,6 +8,9 @@ import json
 import openpyxl
 import pandas as pd
 
+import episodic
+from episodic.corpus.exporting import records_of
+
 PAIRS = [
     ['"Hi", she said; a\tb', "01"],
     [" two\nlines ", "NA"],
@@ -17,6 +20,16 @@ PAIRS = [
     ["no label", None],
 ]
 RECORDS = [{"text": text, "label": label} for text, label in PAIRS]
+
+
+def read(data, **options):
+    return [[r["text"], r["label"]] for r in records_of(episodic.load(data, **options))]
+
+
+def saved(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
 
 
 def delimited(table, **dialect):

@@ -44,6 +44,8 @@ class Field:
 
 
 _LABELS = "label category intent class labels"
+# Columns that hold the text only where no other does.
+WORD_LISTS = ("tokens", "words")
 SPEAKERS = "speaker speakerid"
 
 FIELDS = {
@@ -51,7 +53,7 @@ FIELDS = {
     "text": Field(
         values.as_text,
         "text sentence",
-        text_names="targetsentence utterance premise sentence1 texta",
+        text_names="targetsentence utterance premise sentence1 texta tokens words",
         media_names="transcript transcription",
         absent="",
     ),
@@ -60,7 +62,7 @@ FIELDS = {
     "audio": Field(names="audio", kinds=("audio",)),
     "features": Field(kinds=("features",)),
     # Targets.
-    "label": Field(names=_LABELS, path_names=_LABELS),
+    "label": Field(values.as_label, names=_LABELS, path_names=_LABELS),
     "teacher_encoding": Field(
         values.as_vector,
         "teacherencoding teacherlogits teacherprobs teacherprobabilities "

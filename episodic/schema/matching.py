@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.schema.context import Context
-from episodic.schema.fields import FIELDS, INPUT_OF_KIND, SPEAKERS, declared, folded
+from episodic.schema.fields import FIELDS, INPUT_OF_KIND, SPEAKERS, WORD_LISTS, declared, folded
 
 # The user's `columns=`. A number is a position in a table without a header.
 Chosen = Mapping[str, str | int | None]
@@ -167,6 +167,8 @@ class Schema:
         # A column may be the group as well as something else, as a premise often is.
         taken = {folded(str(c)) for own, c in self.columns.items() if own != "group"}
         found = [c for c in present if self.recognises(c, name) and folded(c) not in taken]
+        if name == "text":
+            return [column for column in found if folded(column) not in WORD_LISTS] or found
         if name == "teacher_encoding":
             return [column for column in found if folded(column).startswith("teacher")] or found
         return found

@@ -16,13 +16,8 @@ from hypothesis import strategies as st
 
 import episodic
 from episodic import DataError
-from episodic.corpus.exporting import records_of
 from tests.helpers import rows, write_json
-from tests.table_files import FILES, PAIRS, RECORDS, TABLE, delimited, workbook
-
-
-def read(data, **options):
-    return [[r["text"], r["label"]] for r in records_of(episodic.load(data, **options))]
+from tests.table_files import FILES, PAIRS, RECORDS, TABLE, delimited, read, workbook
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -62,7 +62,7 @@ BAD_FILES = {
     b'{"target_sentence": "  "}': "its text is empty",
     b'{"target_sentence": 42}': "put it in quotes",
     b'{"target_sentence": null}': "its text is missing",
-    b'{"words": "a"}': "no text among the columns 'words'",
+    b'{"body": "a"}': "no text among the columns 'body'",
     b'{"target_sentence": "a [SEP] b [SEP] c"}': r"\[SEP\] must stand once",
     b'{"target_sentence": "a", "teacher_encoding": [NaN]}': "NaN",
     b'"a"': "must be an object",

@@ -1,14 +1,13 @@
 """Read CSV and TSV, whichever separator they really have."""
 
 import importlib.util
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from episodic.errors import DataError
 from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.headers import Cells, Header, Unreadable, find_header, named_rows
+from episodic.readers.tables.quoting import Quotes, meaning_of_quotes
 from episodic.readers.tables.text_streams import lines_of
 from episodic.schema.matching import Schema
 from episodic.schema.records import MAX_SAMPLE_BYTES
@@ -24,6 +23,8 @@ def _private_csv() -> Any:
 
 csv = _private_csv()
 
+_HOW_TO_QUOTE = 'a quoted text must end with a quote, and any within it be doubled ("")'
+
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
     header, read = table_in(file, options.schema)
@@ -34,20 +35,37 @@ def table_in(file: File, schema: Schema) -> tuple[Header, Callable[[], Iterator[
     """Return a table's header, and a function that reads its rows from the top."""
     is_csv = file.name.lower().removesuffix(".gz").endswith(".csv")
     headers = {
-        separator: find_header(_cells(file, delimiter=separator), schema)
+        separator: _header_with(separator, file, schema)
         for separator in (",;\t|" if is_csv else "\t,;|")
     }
-    # With no name to go by, the separator that the ending promises stands if it divides anything.
-    separator = max(headers, key=lambda s: (headers[s].known, len(headers[s].names) > 1))
+    # With no name to go by, the separator that the ending promises stands if it divides as well.
+    separator = max(
+        headers, key=lambda s: (headers[s].known, headers[s].is_even, len(headers[s].names) > 1)
+    )
     header = headers[separator]
 
     is_spaced = len(header.names) > 1 and all(name[:1] == " " for name in header.names[1:])
     dialect = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
     if is_spaced:
         header = find_header(_cells(file, **dialect), schema)
-    if separator == "\t" and _has_bare_quotes(file, dialect, header):
-        dialect["quoting"] = csv.QUOTE_NONE
-    return header, partial(_cells, file, **dialect)
+    quoted = partial(_cells, file, **dialect)
+    if separator != "\t" or not any('"' in line for line in lines_of(file)):
+        return header, quoted
+    bare = partial(quoted, quoting=csv.QUOTE_NONE)
+    return header, {
+        Quotes.ENCLOSE: quoted,
+        Quotes.ENCLOSE_WITHIN_A_LINE: partial(_cells_by_line, file, **dialect),
+        Quotes.ARE_TEXT: bare,
+    }[meaning_of_quotes(quoted(), bare(), header)]
+
+
+def _header_with(separator: str, file: File, schema: Schema) -> Header:
+    header = find_header(_cells(file, delimiter=separator), schema)
+    if separator == "\t" and not header.known and not header.is_even:
+        # With no names above it, a bare quote may have run the first rows together.
+        bare = find_header(_cells(file, delimiter=separator, quoting=csv.QUOTE_NONE), schema)
+        return bare if bare.is_even else header
+    return header
 
 
 def _cells(file: File, **dialect: Any) -> Iterator[Cells]:
@@ -60,31 +78,16 @@ def _cells(file: File, **dialect: Any) -> Iterator[Cells]:
             return
         except csv.Error:
             lines = "it" if reader.line_num == line else f"everything up to line {reader.line_num}"
-            remedy = 'a quoted text must end with a quote, and any within it be doubled ("")'
-            yield line, Unreadable([f"{lines} cannot be read; {remedy}"])
+            yield line, Unreadable([f"{lines} cannot be read; {_HOW_TO_QUOTE}"])
             line = reader.line_num + 1
 
 
-def _has_bare_quotes(file: File, dialect: dict[str, Any], header: Header) -> bool:
-    """Return whether a TSV file's quotes are just text, as they are in many published sets."""
-    if not any('"' in line for line in lines_of(file)):
-        return False
-
-    def rows_if_all_fit(**quoting: Any) -> int | None:
-        rows = (cells for line, cells in _cells(file, **dialect, **quoting) if line > header.line)
-        fits = Counter(
-            type(cells) is list and len(cells) == len(header.names) for cells in rows if cells
-        )
-        return None if fits[False] else fits[True]
-
-    quoted, bare = rows_if_all_fit(), rows_if_all_fit(quoting=csv.QUOTE_NONE)
-    if quoted and bare and quoted != bare and len(header.names) > 1:
-        raise DataError(
-            f"it has {quoted:,} rows if its quotes enclose texts and {bare:,} if they are part "
-            "of them; save it as CSV or JSON Lines, where that is clear"
-        )
-    # A doubled quote shows quoting, in which some row is then broken.
-    return quoted is None and bare is not None and not any('""' in line for line in lines_of(file))
+def _cells_by_line(file: File, **dialect: Any) -> Iterator[Cells]:
+    for number, line in enumerate(lines_of(file), 1):
+        try:
+            yield number, next(csv.reader([line], **dialect))
+        except csv.Error:
+            yield number, Unreadable([f"it cannot be read; {_HOW_TO_QUOTE}"])
 
 
 FORMATS = [Format(kind="text", endings=with_gzip(".csv", ".tsv"), read=read_delimited)]

@@ -1,17 +1,20 @@
 """What delimited files and spreadsheets share: finding the header, and naming each row's cells."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from episodic.errors import DataError, counted, listed
 from episodic.readers.contract import Row
+from episodic.readers.tables.positions import advice_on_positions, positions_in, unexpected_header
 from episodic.schema.context import Context
-from episodic.schema.fields import FIELDS
-from episodic.schema.matching import Schema
+from episodic.schema.fields import FIELDS, WORD_LISTS, folded
+from episodic.schema.matching import Match, Schema
 from episodic.schema.names import name_of
+from episodic.schema.values import words_in
 
 # A row's line number and its cells.
 Cells = tuple[int, list[str]]
@@ -33,11 +36,17 @@ class Unreadable(list[str]):
 
 
 class Header(NamedTuple):
-    """A table's column names and their line. `known` of them are ones that we look for."""
+    """A table's column names and their line.
+
+    Attributes:
+        known: How many of the names are ones that we look for.
+        is_even: With none known, whether nearly all of the first rows split into as many cells.
+    """
 
     known: int
     line: int
     names: list[str]
+    is_even: bool = False
 
 
 def find_header(rows: Iterable[Cells], schema: Schema) -> Header:
@@ -46,9 +55,15 @@ def find_header(rows: Iterable[Cells], schema: Schema) -> Header:
     widest = max(top, key=lambda row: _filled(row[1]), default=(0, []))
     if not _filled(widest[1]):
         return Header(0, 0, [])
-    if any(isinstance(column, int) for column in schema.columns.values()):
-        return Header(0, 0, [str(position) for position in range(len(widest[1]))])
-    best = Header(0, *widest)
+    widths = Counter(len(cells) for _, cells in top if _filled(cells))
+    usual = max(sorted(widths), key=widths.__getitem__)
+    is_even = usual > 1 and widths[usual] >= 0.9 * widths.total()
+    if positions := positions_in(schema):
+        # Not the widest row, whose text may hold a separator.
+        wide_enough = sorted(width for width in widths if width > max(positions.values()))
+        width = max(wide_enough, key=widths.__getitem__, default=usual)
+        return Header(0, 0, [str(position) for position in range(width)], is_even)
+    best = Header(0, *widest, is_even)
     above: list[int] = []
     for line, cells in top:
         fields = {f for f in FIELDS if any(schema.recognises(cell[:200], f) for cell in cells)}
@@ -70,7 +85,7 @@ def named_rows(
         "".join(header.names).encode()  # The likelier cause is the encoding, if this fails.
     elif schema.kind != "text" and (column := schema.sample_column(header.names)):
         context = context._replace(media_column=column)
-    match = schema.match(list(dict.fromkeys(header.names)), context)
+    match = _matched(read, header, schema, context)
     unused = [(key, header.names.index(key)) for key in match.unused if key.strip()]
     used = [(key, header.names.index(key)) for key in match.used]
     if twice := [key for key, _ in used if header.names.count(key) > 1]:
@@ -80,6 +95,8 @@ def named_rows(
     numbered = [
         (key, at) for key, at in used if key in map(match.columns.get, ("label", "group", "id"))
     ]
+    after_text = dict(used).get(match.columns.get("text", ""), width) + 1
+    words = match.columns["text"] if folded(match.columns.get("text", "")) in WORD_LISTS else None
 
     def body() -> Iterator[Cells]:
         # Files that were joined end to end repeat their header.
@@ -93,9 +110,27 @@ def named_rows(
     def last_line() -> int:
         return max(line for line, cells in body() if _filled(cells))
 
+    @cache
+    def fewest_cells() -> int:
+        return min(len(cells) for _, cells in body() if len(cells) >= needed and _filled(cells))
+
+    def has_split_text(cells: list[str]) -> bool:
+        """Return whether a separator in the text seems to have pushed the other cells along."""
+        is_long = len(cells) > len(header.names)
+        reads_on = after_text < len(cells) and cells[after_text][:1] == " "
+        return (is_long and reads_on) or ((is_long or reads_on) and len(cells) > fewest_cells())
+
+    if words and "text" not in schema.columns and is_numeric(after_text - 1):
+        raise DataError(
+            f"its column {words!r} holds no words; name the text with columns={{'text': ...}}"
+        )
+    stray = unexpected_header(_readable(body()), schema) if positions_in(schema) else None
     for line, cells in body():
         if isinstance(cells, Unreadable):
             yield line, DataError(cells[0]), context
+            continue
+        if stray and cells == stray[0]:
+            yield line, DataError(stray[1]), context
             continue
         if (first := next(filter(str.strip, cells), None)) is None:
             continue
@@ -110,7 +145,12 @@ def named_rows(
             cause = f"it has {counted(len(cells), 'cell')} where the table has {width}"
             yield line, DataError(f"{cause}; put texts that hold a separator in quotes"), context
             continue
-        row = {key: cells[at] for key, at in used}
+        if len(cells) > needed and has_split_text(cells):
+            cause = f"it has {len(cells)} cells, more than the header or other rows"
+            remedy = "put texts that hold a separator in quotes, and give all rows as many cells"
+            yield line, DataError(f"{cause}; {remedy}"), context
+            continue
+        row: dict[str, Any] = {key: cells[at] for key, at in used}
         if UNCOMPUTED in row.values():
             cause = "it has a formula that was never computed; open and save it in a spreadsheet"
             yield line, DataError(cause), context
@@ -121,7 +161,28 @@ def named_rows(
                 row[key] = name_of(float(row[key].replace(",", "."))) or ""
         for key, at in unused:
             row[key] = cells[at] if at < len(cells) else ""
+        if words:
+            row[words] = words_in(row[words])
         yield line, row, context
+
+
+def _matched(
+    read: Callable[[], Iterator[Cells]], header: Header, schema: Schema, context: Context
+) -> Match:
+    """Return the fields of a table's columns. If it names no text, it may have no header."""
+    try:
+        return schema.match(list(dict.fromkeys(header.names)), context)
+    except DataError as error:
+        if header.known or schema.kind != "text" or schema.columns.get("text") is not None:
+            raise
+        is_sample, columns = advice_on_positions(_readable(read()), len(header.names))
+        if is_sample:
+            raise DataError(f"it seems to have no header; give positions: {columns}") from None
+        raise DataError(f"{error}, or if it has no header, give positions: {columns}") from None
+
+
+def _readable(rows: Iterable[Cells]) -> Iterator[list[str]]:
+    return (cells for _, cells in rows if not isinstance(cells, Unreadable))
 
 
 def _is_total(cells: list[str]) -> bool:

@@ -1,0 +1,64 @@
+"""Decide whether the quotes of a TSV file enclose its texts or are part of them."""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from episodic.errors import DataError
+from episodic.readers.tables.headers import Cells, Header, Unreadable
+
+_ESCAPED = re.compile(r'"[^"]*(""[^"]*)+"')
+
+
+class Quotes(Enum):
+    ENCLOSE = auto()
+    # Some row is broken, and its open quote must not swallow the rows below.
+    ENCLOSE_WITHIN_A_LINE = auto()
+    ARE_TEXT = auto()
+
+
+def meaning_of_quotes(quoted: Iterable[Cells], bare: Iterable[Cells], header: Header) -> Quotes:
+    """Compare the rows that a file has if quotes enclose texts with those if they do not."""
+    width, last_line = len(header.names), 0
+    misfits: set[int] = set()
+    blank: set[int] = set()
+    is_escaped = has_loose_quote = False
+    for last_line, cells in bare:
+        if last_line == header.line:
+            is_escaped = cells != header.names  # Whoever quotes the names quotes the texts.
+        elif last_line > header.line:
+            if len(cells) != width:
+                (misfits if cells else blank).add(last_line)
+            for cell in (cell for cell in cells if '"' in cell):
+                is_escaped = is_escaped or bool(_ESCAPED.fullmatch(cell))
+                has_loose_quote = has_loose_quote or not cell.lstrip(" ").startswith('"')
+
+    rows = [
+        (line, not isinstance(cells, Unreadable) and len(cells) in (0, width))
+        for line, cells in quoted
+        if line > header.line
+    ]
+    # Lines that quoting cannot read, and lines that it joins although each is a whole row.
+    broken = joined = 0
+    ends = [*(line for line, _ in rows), last_line + 1][1:]
+    for (start, fits), end in zip(rows, ends, strict=True):
+        if not fits:
+            broken += end - start
+        elif end - start > 1 and misfits.isdisjoint(range(start, end)):
+            joined += end - start
+
+    if broken and broken + joined > len(misfits):
+        if not is_escaped:
+            return Quotes.ARE_TEXT
+        return Quotes.ENCLOSE if misfits else Quotes.ENCLOSE_WITHIN_A_LINE
+    if joined and not misfits and width > 1:
+        raise DataError(
+            f"it has {sum(line not in blank for line, _ in rows):,} rows if its quotes enclose "
+            f"texts and {last_line - header.line - len(blank):,} if they are part of them; "
+            "save it as CSV or JSON Lines, where that is clear"
+        )
+    # A program that quotes texts leaves no quote in the middle of an unquoted one.
+    is_line_by_line = len(rows) == last_line - header.line and broken >= len(misfits)
+    if is_line_by_line and has_loose_quote and not is_escaped:
+        return Quotes.ARE_TEXT
+    return Quotes.ENCLOSE
