@@ -7,6 +7,7 @@ from importlib import import_module
 
 from episodic.errors import DataError
 from episodic.readers.contract import File, Format, Reader, ReadOptions, Row
+from episodic.readers.tables.any_ending import read_any_ending
 from episodic.schema.fields import KINDS
 
 PACKAGES = ("tables", "media", "published", "containers")
@@ -78,6 +79,8 @@ def reader_for(file: File) -> Reader:
     if reader := by_ending.get(name[name.rfind(".") :]):  # The usual case, found at once.
         return reader
     by_ending = by_ending | _containers()
+    if file.layout.alone and kind_of(name) is None and not name.endswith(tuple(by_ending)):
+        return read_any_ending
     return next((own for ending, own in by_ending.items() if name.endswith(ending)), _refuse)
 
 

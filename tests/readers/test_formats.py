@@ -127,7 +127,7 @@ REFUSED = {
     "wide.csv": ("text,label\na,b\n".encode("utf-16"), "encoding="),
     "formula.xlsx": (workbook(a=[*TABLE[:2], ["=A2", "=B2"]]), "row 3: .*never computed"),
     "columns.json": (pd.DataFrame(RECORDS).to_json().encode(), 'orient="records"'),
-    "keys.json": (b'{"greet": [{"text": "hi"}], "bye": [{"text": "cu"}]}', "could be splits"),
+    "keys.json": (b'{"en": [{"text": "hi"}], "de": [{"text": "cu"}]}', "could be splits"),
     "old.xls": (b"", "format is not one that is read"),
     "short.csv": (b"text,label\na\n", "line 2: it has 1 cell"),
     "open.csv": (b'text,label\na,x\n"b,y\nc,z\n', "line 3: everything up to line 4"),

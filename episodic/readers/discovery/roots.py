@@ -148,6 +148,8 @@ class _Finder:
                 yield from self.on_disk(archive, len(zips) > 1)
             return
         alone = not (is_zipped or path.is_dir())
+        if alone and not folders and self.preferred in (None, "text"):
+            kind, folders = "text", everything  # Passed by name, so its content decides.
         if kind != "text" and not (is_zipped or self.options.layout):
             refuse_unread_archives(everything, folders, endings_of(kind))
             refuse_unread_lists(everything, self.options.encoding)

@@ -2,8 +2,11 @@
 
 import gzip
 import math
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,12 +18,14 @@ from episodic.schema.fields import declared
 ENDINGS = (".xml", ".xml.gz")
 MAX_DEPTH = 100
 
+_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|corpus)")
+
 
 def list_segments(path: Path) -> list[Entry] | None:
-    if not path.name.lower().endswith(ENDINGS):
+    if not (path.name.lower().endswith(ENDINGS) or _begins_as_corpus(path)):
         return None
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        with _opened(path) as stream:
             return list(_segments(ElementTree.iterparse(stream, ("start", "end")), path.parent))
     except (
         ElementTree.ParseError,
@@ -32,6 +37,18 @@ def list_segments(path: Path) -> list[Entry] | None:
     ) as error:
         cause = f"an element lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"{str(path)!r} is not a sound Bliss corpus: {cause}.") from error
+
+
+def _opened(path: Path) -> gzip.GzipFile | BufferedReader:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _begins_as_corpus(path: Path) -> bool:
+    """Return whether a file of another ending, such as `train.corpus.gz`, is Bliss XML."""
+    with suppress(OSError, EOFError, zlib.error), _opened(path) as stream:
+        head = stream.read(4096)
+        return bool(_START.match(head)) and b"<corpus" in head
+    return False
 
 
 def _segments(events: Iterator[tuple[str, ElementTree.Element]], folder: Path) -> Iterator[Entry]:

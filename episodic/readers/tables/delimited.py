@@ -7,6 +7,8 @@ from typing import Any
 
 from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.headers import Cells, Header, Unreadable, find_header, named_rows
+from episodic.readers.tables.labelled_lines import has_labelled_lines, read_labelled_lines
+from episodic.readers.tables.positions import positions_in
 from episodic.readers.tables.quoting import Quotes, meaning_of_quotes
 from episodic.readers.tables.text_streams import lines_of
 from episodic.schema.matching import Schema
@@ -27,6 +29,8 @@ _HOW_TO_QUOTE = 'a quoted text must end with a quote, and any within it be doubl
 
 
 def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
+    if file.layout.alone and not positions_in(options.schema) and has_labelled_lines(file):
+        return read_labelled_lines(file, options)
     header, read = table_in(file, options.schema)
     return named_rows(read, header, options.schema, file.table_context())
 

@@ -7,7 +7,8 @@ import orjson
 
 from episodic.errors import DataError, listed
 from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
-from episodic.readers.tables.text_streams import lines_of, text_of
+from episodic.readers.tables.keyed_classes import samples_by_class
+from episodic.readers.tables.text_streams import first_line_of, lines_of, text_of
 from episodic.schema.fields import NATIVE_TEXT
 from episodic.schema.names import SPLIT_WORD, SPLITS
 
@@ -28,6 +29,8 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Row]:
     if type(document) is list:
         return _read_lists(file, {"": document})
     if type(document) is dict and NATIVE_TEXT not in document:
+        if by_class := samples_by_class(document, options.schema, file.layout.alone):
+            return _read_lists(file, by_class, are_splits="" not in by_class)
         lists = {key: value for key, value in document.items() if _holds_samples(value)}
         if lists and not any(map(options.schema.holds_samples, document)):
             return _read_lists(file, lists)
@@ -35,7 +38,7 @@ def read_json(file: File, options: ReadOptions) -> Iterator[Row]:
 
 
 def read_json_lines(file: File, options: ReadOptions) -> Iterator[Row]:
-    is_a_list = next(filter(None, map(str.strip, lines_of(file))), "").startswith("[")
+    is_a_list = first_line_of(file).startswith("[")
     return read_json(file, options) if is_a_list and not _is_by_line(file) else _read_lines(file)
 
 
@@ -49,16 +52,21 @@ def _read_lines(file: File) -> Iterator[Row]:
                 yield number, _invalid(error, ""), context
 
 
-def _read_lists(file: File, lists: dict[str, list[Any]]) -> Iterator[Row]:
+def _read_lists(file: File, lists: dict[str, list[Any]], are_splits: bool = False) -> Iterator[Row]:
     """Yield the samples of each list. Keys are splits, except a lone one such as "data"."""
-    if len(lists) > 1 and not any(SPLIT_WORD.search(key.lower()) for key in lists):
+    if (
+        len(lists) > 1
+        and not are_splits
+        and not any(SPLIT_WORD.search(key.lower()) for key in lists)
+    ):
         raise DataError(
             f"its keys {listed(lists)} could be splits, classes or languages; "
             "write one list, with that as a field of each sample"
         )
     whole, number = file.table_context(), 0
     for key, items in lists.items():
-        context = whole.in_split(key) if len(lists) > 1 or key.strip().lower() in SPLITS else whole
+        is_split = are_splits or len(lists) > 1 or key.strip().lower() in SPLITS
+        context = whole.in_split(key) if is_split else whole
         for item in items:
             yield (number := number + 1), _as_record(item), context
 
@@ -76,7 +84,7 @@ def _as_record(item: Any) -> object:
 def _is_by_line(file: File) -> bool:
     """Return whether the first line is a whole sample, which more lines may follow."""
     try:
-        first = orjson.loads(next(filter(None, map(str.strip, lines_of(file))), ""))
+        first = orjson.loads(first_line_of(file))
     except (orjson.JSONDecodeError, DataError):
         return False
     return not _holds_samples(first)

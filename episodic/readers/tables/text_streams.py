@@ -54,6 +54,11 @@ def lines_of(file: File) -> Iterator[str]:
             yield line.removeprefix(BYTE_ORDER_MARK)
 
 
+def first_line_of(file: File) -> str:
+    """Return the first line that is not blank, trimmed."""
+    return next(filter(None, map(str.strip, lines_of(file))), "")
+
+
 def text_of(file: File, limit: int, too_large: str) -> str:
     """Return a whole file, unless it is longer than `limit`."""
     if file.size > limit:

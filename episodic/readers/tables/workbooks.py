@@ -5,7 +5,9 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from io import BytesIO
+from posixpath import basename
 from typing import Any
+from xml.etree import ElementTree
 
 from episodic.errors import DataError, listed, unknown
 from episodic.readers.contract import File, Format, ReadOptions, Row
@@ -29,7 +31,9 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Row]:
         if options.sheet not in (None, *book.sheet_names):
             raise DataError(unknown("sheet", options.sheet, book.sheet_names).rstrip("."))
         sheets = {
-            name: _values(book.get_sheet_by_name(name, load_merged_cells=True), uncomputed)
+            name: _values(
+                book.get_sheet_by_name(name, load_merged_cells=True), uncomputed.get(name, set())
+            )
             for name in ([options.sheet] if options.sheet else book.sheet_names)
         }
     except (DataError, KeyboardInterrupt, SystemExit):
@@ -57,9 +61,9 @@ def _column(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:8][::-1]))
 
 
-def _scan(content: BytesIO, file: File) -> set[tuple[int, int]]:
-    """Refuse a workbook that is too large, and return where formulas have no value."""
-    uncomputed = set()
+def _scan(content: BytesIO, file: File) -> dict[str, set[tuple[int, int]]]:
+    """Refuse a workbook that is too large, and return where each sheet's formulas lack values."""
+    uncomputed: dict[str, set[tuple[int, int]]] = {}
     with zipfile.ZipFile(content) as archive:
         check_expansion(sum(member.file_size for member in archive.infolist()), file.size)
         for member in archive.infolist():
@@ -68,14 +72,29 @@ def _scan(content: BytesIO, file: File) -> set[tuple[int, int]]:
                 columns.add(cell[1])
                 rows = max(rows, int(cell[2]))
                 if _NO_VALUE.match(xml, cell.end()) and b't="str"' not in cell[0]:
-                    uncomputed.add((int(cell[2]) - 1, _column(cell[1]) - 1))
+                    own = uncomputed.setdefault(basename(member.filename).lower(), set())
+                    own.add((int(cell[2]) - 1, _column(cell[1]) - 1))
             width = max(map(_column, columns))
             if rows * width > MAX_CELLS:
                 raise DataError(
                     f"a sheet spans {rows:,} rows and {width:,} columns, over the limit of "
                     f"{MAX_CELLS:,} cells; delete stray cells, or save it as CSV"
                 )
-    return uncomputed
+        parts = _parts_of_sheets(archive) if uncomputed else {}
+    return {name: uncomputed.get(part, set()) for name, part in parts.items()}
+
+
+def _parts_of_sheets(archive: zipfile.ZipFile) -> dict[str, str]:
+    """Return the name of the file within the workbook that holds each sheet."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): basename(link.get("Target", "")).lower() for link in links}
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
+    return {
+        sheet.attrib["name"]: targets[link]
+        for sheet in sheets
+        for key, link in sheet.items()
+        if key.endswith("}id")
+    }
 
 
 def _values(sheet: Any, uncomputed: set[tuple[int, int]]) -> list[list[object]]:
