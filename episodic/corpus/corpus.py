@@ -11,11 +11,10 @@ from episodic._util.markup import html_table
 from episodic.columns import Array
 from episodic.corpus.saving import save_view
 from episodic.corpus.selecting import names_in, renamed, selected, values_of
+from episodic.corpus.shares import Share, read_shares
 from episodic.corpus.splitting import (
     WAYS_TO_SPLIT,
-    Share,
     divided,
-    read_shares,
     warn_of_divided_groups,
 )
 from episodic.corpus.summary import class_sizes, task_table
@@ -167,7 +166,7 @@ class Corpus:
         Args:
             by: What goes to one part as a whole. `"sample"` divides each class in proportion,
                 and keeps groups and equal texts together.
-            train: A fraction, a list of names, or a file with a name on each line. Fractions
+            train: A fraction, a list of names, or a file of names, as lines or JSON. Fractions
                 share what the names leave.
             val: The same.
             test: The same.

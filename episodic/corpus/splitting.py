@@ -1,43 +1,18 @@
 """Divide a view into train, val and test, by content alone."""
 
 import math
-import os
 import warnings
-from collections.abc import Iterable, Mapping
-from numbers import Real
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from episodic.corpus.links import copy_links, joined, least_of_each, translation_links
-from episodic.corpus.selecting import FieldValues, field_of, names_in, whole_task_names
+from episodic.corpus.selecting import FieldValues, field_of, whole_task_names
+from episodic.corpus.shares import PublishedNames, Shares
 from episodic.corpus.view import HIDDEN, Assignment, View
-from episodic.errors import DataError, EpisodicError, counted, listed
+from episodic.errors import EpisodicError, counted, listed
 from episodic.rng import Ints, Words, key, permutation, words
 
 WAYS_TO_SPLIT = ("class", "task", "language", "group", "sample")
-
-# What a user gives a split: a fraction, names, or a file with a name on each line.
-Share = float | Iterable[str | int] | os.PathLike[str] | None
-Shares = Mapping[str, float | list[str]]
-
-
-def read_shares(by: str, **shares: Share) -> Shares:
-    """Return each split's share as a fraction or a list of names."""
-    return {split: _read_share(by, share) for split, share in shares.items()}
-
-
-def _read_share(by: str, share: Any) -> float | list[str]:
-    if isinstance(share, Real | None):
-        return float(share or 0)
-    if isinstance(share, os.PathLike) or (isinstance(share, str) and os.path.isfile(share)):
-        try:
-            lines = Path(share).read_text(encoding="utf-8-sig").split("\n")
-        except (OSError, UnicodeError) as error:
-            raise DataError(f"Cannot read names from {os.fspath(share)!r}: {error}") from error
-        share = [line for line in lines if line.strip()]
-    return names_in(by, share)
 
 
 def divided(view: View, by: str, parts: Shares, seed: int, keep_groups: bool) -> Assignment:
@@ -79,6 +54,8 @@ def _by_name(
         )
     part_of = np.full(len(field.names), HIDDEN)
     for number, names in enumerate(parts.values()):
+        if isinstance(names, PublishedNames) and by == "class":
+            names = names.among(list(field.names))
         if isinstance(names, list):
             places = field.places(by, whole_task_names(view, names) if by == "task" else names)
             if twice := [field.names[place] for place in places if part_of[place] != HIDDEN]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from episodic.errors import DataError
 from episodic.readers.discovery.archives import read_member
-from episodic.readers.discovery.layout import Layout
+from episodic.readers.discovery.layout import UNNAMED_SPLIT, Layout
 from episodic.readers.discovery.listed_files import Entry
 from episodic.readers.discovery.walk import Folder, Notes, Status, size_in, status_at, status_of
 from episodic.schema.context import THE_FILE, Context
@@ -67,11 +67,23 @@ class File(NamedTuple):
 
     def sample_context(self) -> Context:
         """Return what the path says, if the file is one sample."""
-        return self.layout.of_sample(self.folder.parts, self.name)
+        return self._with_split(self.layout.of_sample(self.folder.parts, self.name))
 
     def table_context(self) -> Context:
         """Return what the path says, if the file holds many samples."""
-        return self.layout.of_table(self.folder.parts, self.name)
+        return self._with_split(self.layout.of_table(self.folder.parts, self.name))
+
+    def _with_split(self, context: Context) -> Context:
+        """Add the split that a list, or the name of one of several paths, gives the file."""
+        if not (self.folder.split or self.layout.lacks_split):
+            return context
+        if dict(context.implied + context.fixed).get("split"):
+            return context
+        if not self.folder.split:
+            return context._replace(ambiguities=(*context.ambiguities, ("split", UNNAMED_SPLIT)))
+        fixed = tuple(pair for pair in context.fixed if pair[0] != "split")
+        source = self.folder.split_source
+        return context.in_split(self.folder.split)._replace(fixed=fixed, split_source=source)
 
     def rows_of(self, media: Media) -> Iterator[Row]:
         """Yield a decoded image's or clip's rows: one for each time that a side file lists it."""
@@ -79,7 +91,8 @@ class File(NamedTuple):
             yield 0, {THE_FILE: media}, self.sample_context()
             return
         # Side files know better than folder names.
-        named = self.sample_context() if self.layout.pattern else Context()
+        parts, pattern = self.folder.parts, self.layout.pattern
+        named = self.layout.of_sample(parts, self.name) if pattern else Context()
         of_path = Context(
             named.fixed,
             named.implied,
@@ -92,6 +105,7 @@ class File(NamedTuple):
             row, context = {**notes, of_path.media_column: media}, of_path
             if (subset := row.pop(SUBSET, None)) and not context.given_split:
                 context = context._replace(implied=(("split", subset), *context.implied))
+            context = self._with_split(context)
             line = number if len(self.notes) > 1 else 0
             yield line, DataError(row[PROBLEM]) if PROBLEM in row else row, context
 

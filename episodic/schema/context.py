@@ -18,6 +18,7 @@ class Context(NamedTuple):
         given_split: The split that the user put the file in. Nothing else may contradict it.
         layout: The pattern that the path was read by, if any, for `corpus.reading`.
         published: The published layout whose side files gave the columns, if any.
+        split_source: What gave the implied split, if not the path below the root.
         media_column: The column that holds the image or clip.
         unread: Columns of lists, images or the like that no field needs, and that were not read.
     """
@@ -30,6 +31,7 @@ class Context(NamedTuple):
     published: str = ""
     media_column: str = THE_FILE
     unread: tuple[str, ...] = ()
+    split_source: str = ""
 
     def in_split(self, name: str) -> "Context":
         """Return the context of a part of the file that has a split of its own."""

@@ -76,6 +76,8 @@ def entry(match: Match, context: Context) -> dict[str, Any]:
         for name, value in match.from_path.items()
         if value
     }
+    if context.split_source:
+        fields["split"] = context.split_source
     if "augmented" in fields:
         fields["augmented"] = "the folder aug"
     for name, column in (*match.columns.items(), *match.kept.items()):

@@ -68,7 +68,10 @@ class FileList:
     def stamps(self) -> Words:
         """Return a number per file that is the same only while the file gives the same records."""
         key_of = cache(key)  # A shuffled manifest returns to each folder many times.
-        places = [key_of(root.origin, root.layout, ascii(f.parts)) for root, f in self._folders]
+        places = [
+            key_of(root.origin, root.layout, ascii((folder.parts, folder.split)))
+            for root, folder in self._folders
+        ]
         stamps = np.concatenate(places).repeat(np.diff(self._starts))
         names = "\0".join(self._names).encode(errors="surrogatepass").split(b"\0")
         stamps ^= np.fromiter(map(xxhash.xxh3_64_intdigest, names), np.uint64)

@@ -3,9 +3,12 @@
 import re
 
 from episodic.errors import DataError, counted
+from episodic.readers.discovery.layout import class_layout, class_levels
+from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.walk import Folder
 from episodic.readers.formats import endings_of, kind_of, may_hold_many
 from episodic.schema.fields import KINDS
+from episodic.schema.names import SPLIT_WORD
 
 # Beside this many times as many files of another kind, a few files are only notes on them.
 OUTNUMBERED = 10
@@ -32,10 +35,13 @@ def data_files(
     first, second = sorted(weights, key=weights.__getitem__, reverse=True)[:2]
     if first != "text" and weights[first] < OUTNUMBERED * weights[second]:
         names = [next(iter(found[kind][0].files)) for kind in (first, second)]
+        ending = names[0].rpartition(".")[2]
+        has_classes = any(class_levels(folder.parts) for folder in found[first])
+        pattern = class_layout(found[first]) or ("{label}/*" if has_classes else "*")
         raise DataError(
             f"The folder holds both {first} ({counted(_count(found[first]), 'file')}, such as "
             f"{names[0]!r}) and {second} (such as {names[1]!r}). Say which are the samples, as in "
-            f'layout="{{label}}/*.{names[0].rpartition(".")[2]}", or move the others away.'
+            f'layout="{pattern}.{ending}", or move the others away.'
         )
     return first, found[first]
 
@@ -45,12 +51,21 @@ def _weight(kind: str, found: dict[str, list[Folder]]) -> int:
     if kind != "text":
         names = (name.lower() for folder in found[kind] for name in folder.files)
         return sum(1000 if may_hold_many(name) else 1 for name in names)
-    # A .txt file at the top, or beside images or sound, is a list, a caption or a transcript.
-    shared = {folder.path for other in found.keys() - {"text"} for folder in found[other]}
+    # A .txt file at the top, or beside or above images or sound, is a list or a caption.
+    media = [folder.parts for other in found.keys() - {"text"} for folder in found[other]]
+    shared = {parts[:end] for parts in media for end in range(len(parts) + 1)}
     return sum(
-        not name.lower().endswith(".txt") or (bool(folder.parts) and folder.path not in shared)
+        not name.lower().endswith(".txt") or (bool(folder.parts) and folder.parts not in shared)
         for folder in found["text"]
         for name in folder.files
+        if not (shared and _is_list(name))
+    )
+
+
+def _is_list(name: str) -> bool:
+    """Return whether a file beside images or sound is named as a list of a split is."""
+    return name.lower().endswith((".txt", ".json")) and bool(
+        SPLIT_WORD.search(name.lower()) or split_of(name)
     )
 
 

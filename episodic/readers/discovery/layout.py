@@ -9,6 +9,13 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from episodic.errors import DataError, EpisodicError, counted, unknown
+from episodic.readers.discovery.path_names import (
+    LANGUAGE_CODE,
+    MEDIA_FOLDER,
+    has_shards,
+    is_known_language,
+    split_of,
+)
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.context import Context
 from episodic.schema.fields import PATH_FIELDS, folded
@@ -17,9 +24,12 @@ from episodic.schema.names import SPLIT_WORD, SPLITS, UNSPLIT, split_in
 AUGMENTED = "aug"
 NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
+UNNAMED_SPLIT = (
+    "other files are named after a split, and this one is not named after exactly one; rename it, "
+    "or load a mapping from splits to files"
+)
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[.~]|^_(?=_MACOSX)|^a(?=ug$)|\.$')
-_LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 
 
 def folder_name(name: str | None) -> str:
@@ -50,6 +60,11 @@ class Layout(NamedTuple):
         alone: Whether the root is a single file, whose name then says nothing.
         split_levels: The depths at which every folder is named like a split.
         split_words: Whether some file or folder has the name of a split in it.
+        split_folders: Whether every folder of samples has it in its name.
+        media_folders: Whether every folder of samples has one name, such as `images`.
+        shards: Whether files or folders are numbered aa, ab and so on.
+        nested: The folders of samples that lie in another, or hold another.
+        lacks_split: Whether the paths passed with this one are named for splits, and it is not.
         keep: The user's `keep=`, which may name further parts of the pattern.
     """
 
@@ -61,6 +76,11 @@ class Layout(NamedTuple):
     alone: bool
     split_levels: tuple[int, ...]
     split_words: bool
+    split_folders: bool = False
+    media_folders: bool = False
+    shards: bool = False
+    nested: tuple[tuple[str, ...], ...] = ()
+    lacks_split: bool = False
     keep: tuple[str, ...] = ()
 
     @classmethod
@@ -78,7 +98,8 @@ class Layout(NamedTuple):
                 depths[len(folder.parts)] += len(folder.files)
         levels = zip(*(folder.parts for folder in folders), strict=False)
         shared = [len(set(level)) == 1 for level in levels]
-        paths = ("/".join((*folder.parts, *folder.files)).lower() for folder in folders)
+        paths = ["/".join((*folder.parts, *folder.files)).lower() for folder in folders]
+        last = {folder.parts[-1] for folder in folders if folder.parts} - {AUGMENTED}
         depth = max(depths, key=lambda depth: (depths[depth], depth), default=1)
         return cls(
             kind=kind,
@@ -99,10 +120,16 @@ class Layout(NamedTuple):
                 )
             ),
             split_words=not alone and any(map(SPLIT_WORD.search, paths)),
+            split_folders=all(f.parts and split_of(f.parts[-1]) for f in folders),
+            media_folders=len(last) == 1 and bool(MEDIA_FOLDER.fullmatch(min(last))),
+            shards=kind == "text" and any(map(has_shards, paths)),
+            nested=_nested(folders) if kind != "text" and len(depths) > 1 else (),
         )
 
     def is_augmented(self, parts: tuple[str, ...]) -> bool:
-        return len(parts) == self.depth + 1 and self.depth > 0 and parts[-1] == AUGMENTED
+        if parts[-1:] != (AUGMENTED,) or not self.depth:
+            return False
+        return len(parts) == self.depth + 1 or parts in self.nested
 
     def of_sample(self, parts: tuple[str, ...], name: str) -> Context:
         """Return the fields of a file that holds one sample."""
@@ -111,7 +138,7 @@ class Layout(NamedTuple):
     def of_table(self, parts: tuple[str, ...], name: str) -> Context:
         """Return the fields of a file that holds many samples."""
         if self.pattern:
-            return self._matched(parts, name)
+            return self._matched(parts, name, is_table=True)
         if self.alone:
             return Context(given_split=self.split)
         implied, ambiguities = {}, {}
@@ -120,10 +147,7 @@ class Layout(NamedTuple):
         if len(named) == 1:
             implied["split"] = named.pop()
         elif self.split_words and not self.split:
-            ambiguities["split"] = (
-                "other files are named after a split, and this one is not named after exactly "
-                "one; rename it, or load a mapping from splits to files"
-            )
+            ambiguities["split"] = UNNAMED_SPLIT
         for part in parts:  # Partitioned Parquet: label=positive/
             key, _, value = part.partition("=")
             if value and folded(key) in PATH_FIELDS:
@@ -132,9 +156,15 @@ class Layout(NamedTuple):
         stem = re.sub(SPLIT_WORD.pattern, "", name.partition(".")[0], flags=re.IGNORECASE).strip(
             "-_ "
         )
-        if _LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
+        if LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
             levels.append(stem)
-        if len(levels) in (1, 2) and _LANGUAGE_CODE.fullmatch(levels[-1]):
+        levels = levels or list(filter(is_known_language, parts[: self.common]))[-1:]
+        if self.shards and levels and len(levels[-1]) == 2:
+            ambiguities["language"] = (
+                f"{levels[-1]!r} in its path could be a language or number a shard; for shards "
+                'pass layout="*", and for languages name their place, as in layout="*_{language}.*"'
+            )
+        elif len(levels) in (1, 2) and LANGUAGE_CODE.fullmatch(levels[-1]):
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
         elif levels:
             ambiguities["language"] = (
@@ -144,7 +174,7 @@ class Layout(NamedTuple):
         ambiguities = {field: why for field, why in ambiguities.items() if field not in implied}
         return Context((), tuple(implied.items()), tuple(ambiguities.items()), self.split)
 
-    def _matched(self, parts: tuple[str, ...], name: str) -> Context:
+    def _matched(self, parts: tuple[str, ...], name: str, is_table: bool = False) -> Context:
         augmented = self.is_augmented(parts)
         path = "/".join((*parts[: -1 if augmented else None], name))
         expression, names = compiled(self.pattern)
@@ -160,22 +190,65 @@ class Layout(NamedTuple):
                     + "?" * len(found[number])
                     + rest[found.end(number) :]
                 )
-        words = (word.partition(".")[0] for word in rest.lower().split("/"))
-        splits = [("split", word) for word in words if word in SPLITS and not self.alone]
+        split = None if self.alone else self._split_passed_over(rest.split("/"), is_table)
         fixed: list[tuple[str, object]] = [
             (name, value) for name, value in fields.items() if name in (*PATH_FIELDS, *self.keep)
         ]
         fixed += [("augmented", True)] if augmented else []
-        return Context(
-            tuple(fixed), tuple(splits[:1]), given_split=self.split, layout=self.pattern or ""
-        )
+        implied = (("split", split),) if split else ()
+        return Context(tuple(fixed), implied, given_split=self.split, layout=self.pattern or "")
+
+    def _split_passed_over(self, parts: list[str], is_table: bool) -> str | None:
+        """Return the split that is named in what a pattern leaves of a path."""
+        *folders, name = parts
+        if exact := [stem for p in parts if (stem := p.partition(".")[0].lower()) in SPLITS]:
+            return exact[0]
+        if self.split:  # Only a plain name can contradict the user.
+            return None
+        if is_table:
+            names = [name, *folders[self.common :]]
+        else:  # The name of a sample, or of its class, may hold such a word by chance.
+            names = folders[self.common : -1] or folders[self.common :] * self.split_folders
+        return next(filter(None, map(split_of, names)), None)
+
+
+def _nested(folders: Sequence[Folder]) -> tuple[tuple[str, ...], ...]:
+    holders = {folder.parts for folder in folders}
+    nested = set()
+    for parts in holders:
+        for outer in holders.intersection(parts[:end] for end in range(len(parts))):
+            # Copies lie in their class's folder, and a stray file above spoils no class.
+            is_copy = parts == (*outer, AUGMENTED)
+            is_class = not any(
+                own != parts and own[: len(outer)] == outer != own for own in holders
+            )
+            nested |= {parts} if is_copy else {outer, parts} if is_class else {outer}
+    return tuple(sorted(nested))
+
+
+def class_levels(parts: tuple[str, ...]) -> list[str]:
+    """Return the folders of a path that can name a class."""
+    levels = [part for part in parts if part.lower() not in SPLITS]
+    return levels[:-1] if levels and MEDIA_FOLDER.fullmatch(levels[-1]) else levels
+
+
+def class_layout(folders: Sequence[Folder]) -> str | None:
+    """Return a `layout=` that takes the classes from folders, if one keeps them all apart."""
+    classes = {tuple(class_levels(folder.parts)) for folder in folders}
+    if len(classes) < 2 or () in classes or len({own[-1] for own in classes}) < len(classes):
+        return None
+    below = {f.parts[::-1].index(class_levels(f.parts)[-1]) for f in folders}
+    return "{label}/" + "*/" * min(below) + "*" if len(below) == 1 else None
 
 
 @lru_cache(maxsize=256)
 def _native_fields(layout: Layout, parts: tuple[str, ...]) -> Context:
     augmented = layout.is_augmented(parts)
     levels = parts[:-1] if augmented else parts
-    if len(levels) != layout.depth:
+    # Classes of images and sound may lie at any depth, so long as none is inside another.
+    is_class = layout.kind != "text" and levels not in layout.nested
+    is_class = is_class and len(levels) > max(layout.split_levels, default=-1) + 1
+    if len(levels) != layout.depth and not is_class:
         raise DataError(
             f"it lies {counted(len(levels), 'folder')} deep and most samples lie {layout.depth} "
             "deep; move it into a class folder or out of the corpus"
@@ -205,7 +278,7 @@ def _of_folders(fields: dict[str, Any], layout: Layout) -> Context:
 
 def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | None]:
     """Return the split, and the class, which may take several levels as in Greek/character01."""
-    split = None
+    split, in_media_folder = None, len(levels) > 1 and layout.media_folders
     if layout.split_levels:
         at = layout.split_levels[-1]
         split, levels = (
@@ -217,6 +290,7 @@ def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | No
             f"its folder {unclear[0]!r} is named like a split, and others beside it are not; say "
             'what they are, as in layout="{split}/{label}/*"'
         )
+    levels = levels[:-1] if in_media_folder else levels
     return {"split": split, "label": "/".join(_name_in(level) or "" for level in levels)}
 
 

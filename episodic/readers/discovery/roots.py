@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,14 @@ from episodic.readers.discovery.archives import (
 from episodic.readers.discovery.kinds import data_files
 from episodic.readers.discovery.layout import Layout, compiled
 from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
-from episodic.readers.discovery.manifests import manifests_in, refuse_unread_lists
+from episodic.readers.discovery.manifests import manifests_in
+from episodic.readers.discovery.name_lists import LIST_ENDINGS
+from episodic.readers.discovery.path_names import splits_of_paths
+from episodic.readers.discovery.sample_lists import SampleLists
+from episodic.readers.discovery.side_files import side_files
+from episodic.readers.discovery.text_lists import refuse_column_files, without_lists
 from episodic.readers.discovery.walk import UNREADABLE, Folder, list_folders
-from episodic.readers.formats import endings_of, formats, kind_of, readers
+from episodic.readers.formats import endings_of, formats, kind_of, may_hold_many, readers
 from episodic.readers.memory.rows import IN_MEMORY, MemoryRows
 from episodic.schema.fields import FIELDS, INPUT_OF_KIND, folded
 from episodic.schema.names import is_held_out_path, split_name
@@ -56,11 +61,22 @@ class Root:
         """Whether its path says that its samples are for evaluation."""
         return not self.memory and is_held_out_path(Path(self.origin).name)
 
+    def passed_as(self, split: str | None) -> "Root":
+        """Return the root of one of several paths, whose name gives this split or none."""
+        source = "the name of the path that was passed"
+        folders = [
+            folder if folder.split else folder._replace(split=split, split_source=source)
+            for folder in self.folders
+        ]
+        return replace(self, folders=folders, layout=self.layout._replace(lacks_split=not split))
+
     def digest(self) -> str:
         """Return a digest that changes whenever its files do."""
         digest = xxhash.xxh3_128(os.fsencode("\0".join(self.unused)))
         for folder in self.folders:
-            digest.update(os.fsencode("\0".join((*folder.parts, "", *folder.files))))
+            digest.update(
+                os.fsencode("\0".join((*folder.parts, folder.split or "", "", *folder.files)))
+            )
             digest.update(b"".join(folder.files.values()))
             for name in folder.notes:
                 digest.update(folder.notes_stamp(name))
@@ -81,6 +97,9 @@ def list_roots(data: Data, options: ReadOptions, preferred: str | None = None) -
         finder = _Finder(options, preferred, None if name is None else split_name(name))
         are_paths = isinstance(samples, list | tuple) and samples and _is_path(samples[0])
         parts: Any = samples if are_paths else [samples]
+        if are_paths and name is None and len(parts) > 1 and all(map(_is_path, parts)):
+            roots += finder.several([Path(part).expanduser().absolute() for part in parts])
+            continue
         for part in parts:
             if isinstance(part, ListedFiles):
                 roots.append(finder.listed(part))
@@ -130,6 +149,17 @@ class _Finder:
             variant=files.variant,
         )
 
+    def several(self, paths: list[Path]) -> Iterator[Root]:
+        """Yield the roots of paths, each in the split that it is named for if those differ."""
+        found = [list(self.on_disk(path, is_one_of_many=True)) for path in paths]
+        splits = splits_of_paths(paths)
+        differ = len(set(splits)) > 1 and self.options.schema.columns.get("split", "") is not None
+        # Beside bus/ and car/, a folder named train/ is a class.
+        are_classes = not all(splits) and all(map(_is_class_folder, paths, found))
+        for roots, split in zip(found, splits, strict=True):
+            for root in roots:
+                yield root.passed_as(split) if differ and not are_classes else root
+
     def on_disk(self, path: Path, is_one_of_many: bool) -> Iterator[Root]:
         is_zipped = is_archive(path)
         everything = list_archive(path) if is_zipped else list_folders(path)
@@ -137,6 +167,11 @@ class _Finder:
         if may_list and (root := self._listed_by_side_files(path, everything)):
             yield root
             return
+        if self.options.files:
+            raise DataError(
+                f"files= is for a manifest, and {str(path)!r} has no table with a column of files. "
+                "Name that column, as in columns={'file': 'name'}, and pass no tokenizer."
+            )
         kind, folders = data_files(everything, self.options.layout, self.preferred)
         kind, folders = with_containers(
             everything, kind, folders, self.options.schema, self.preferred
@@ -152,19 +187,23 @@ class _Finder:
             kind, folders = "text", everything  # Passed by name, so its content decides.
         if kind != "text" and not (is_zipped or self.options.layout):
             refuse_unread_archives(everything, folders, endings_of(kind))
-            refuse_unread_lists(everything, self.options.encoding)
+        if kind == "text" and not alone:
+            folders = without_lists(path, everything, folders, self.options)
+            refuse_column_files(folders, self.options)
         if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
             # A folder or a zip file for each class.
             folders = [
                 f._replace(parts=(archive_stem(path) if is_zipped else path.name,)) for f in folders
             ]
-        folders, side_files = described(everything, folders, kind)
+        folders, endings = described(everything, folders, kind)
         layout = self._layout(folders, kind, alone)
         if not self.options.schema.augmented:
             folders = [folder for folder in folders if not layout.is_augmented(folder.parts)]
         if not folders:
             raise self._nothing_found(path)
-        unused = [n for n in _unused(everything, folders) if not n.lower().endswith(side_files)]
+        unused = [n for n in _unused(everything, folders) if not n.lower().endswith(endings)]
+        if _has_file_per_sample(folders, kind) and not any(f.published for f in folders):
+            folders, unused = self._with_lists(path, everything, folders, unused, kind)
         yield Root(str(path.parent.resolve() / path.name), folders, layout, unused)
 
     def _listed_by_side_files(self, path: Path, everything: list[Folder]) -> Root | None:
@@ -181,8 +220,35 @@ class _Finder:
         if not folders:
             return None
         tables = [Folder(str(m.path.parent), (), {m.path.name: UNREADABLE}) for m in manifests]
+        layout = self._layout_of_listed(path, folders)
         unused = _unused(everything, folders + tables)
-        return Root(str(path), folders, self._layout_of_listed(path, folders), unused)
+        folders, unused = self._with_lists(path, everything, folders, unused, layout.kind)
+        return Root(str(path), folders, layout, unused)
+
+    def _with_lists(
+        self,
+        path: Path,
+        everything: list[Folder],
+        folders: list[Folder],
+        unused: list[str],
+        kind: str,
+    ) -> tuple[list[Folder], list[str]]:
+        """Return `folders` with what the lists among `unused` say, and the files still unused."""
+        wanted = set(unused)
+        homes = {name.rpartition("/")[0] for name in unused}
+        files = (
+            (folder, name)
+            for folder in everything
+            if "/".join(folder.parts) in homes
+            for name in folder.files
+            if name.lower().endswith(LIST_ENDINGS) and "/".join((*folder.parts, name)) in wanted
+        )
+        lists = side_files(files, self.options.encoding)
+        if not lists:
+            return folders, unused
+        folders, used = SampleLists(path, folders, self.options.for_kind(kind), kind).applied(lists)
+        names = {"/".join((*file.folder.parts, file.name)) for file in used}
+        return folders, [name for name in unused if name not in names]
 
     def _layout_of_listed(self, path: Path, folders: list[Folder]) -> Layout:
         if not folders:
@@ -201,6 +267,18 @@ class _Finder:
             f"Found no data files{matching} at {str(path)!r}. Their names must end in one of "
             f"{listed(readers(self.preferred or 'text'))}{or_media}."
         )
+
+
+def _is_class_folder(path: Path, roots: list[Root]) -> bool:
+    return all(
+        f.parts in ((path.name,), (archive_stem(path),)) for root in roots for f in root.folders
+    )
+
+
+def _has_file_per_sample(folders: list[Folder], kind: str) -> bool:
+    name = next(iter(folders[0].files)).lower()
+    is_document = name.endswith((".txt", ".json")) and bool(folders[0].parts)
+    return is_document if kind == "text" else not may_hold_many(name)
 
 
 def _is_path(value: object) -> bool:

@@ -34,6 +34,8 @@ class Folder(NamedTuple):
         notes: By file name, what side files say of each sample in that file.
         published: The published layout that those belong to, if any.
         file_column: The column of a manifest that named the files.
+        split: The split of its samples, unless their own paths or columns give one.
+        split_source: What gave that split, for `corpus.reading`.
     """
 
     path: str
@@ -43,6 +45,8 @@ class Folder(NamedTuple):
     notes: Mapping[str, Sequence[Notes]] = MappingProxyType({})
     published: str = ""
     file_column: str = THE_FILE
+    split: str | None = None
+    split_source: str = ""
 
     def bare(self) -> "Folder":
         """Return the folder without its lists, which a file need not carry to another process."""
