@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from episodic.schema.names import SPLITS, named_for_training, split_in
+from episodic.schema.names import SPLIT_WORD, SPLITS, named_for_training, split_in
 
 LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
 # A folder that is named for the kind of its files, and so for no class.
@@ -54,4 +54,13 @@ def splits_of_paths(paths: Sequence[str | Path]) -> list[str | None]:
     """Return the split that each path names, below the folder that all have in common."""
     parts = [Path(path).parts for path in paths]
     common = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071
-    return [next(filter(None, map(split_of, reversed(own[common:]))), None) for own in parts]
+    named = [next(filter(split_of, reversed(own[common:])), "") for own in parts]
+    splits = [split_of(name) for name in named]
+    if len(set(splits) - {None}) > 1 or all(splits):
+        return splits
+    # One such word may be chance, as in book_train beside book_taxi, unless it is all that differs.
+    plain = {"", *(Path(path).name.partition(".")[0].lower() for path in paths)}
+    rests = (
+        SPLIT_WORD.sub("", name.partition(".")[0].lower()).strip("-_ ") for name in named if name
+    )
+    return splits if plain.intersection(rests) else [None] * len(paths)

@@ -154,11 +154,13 @@ class _Finder:
         found = [list(self.on_disk(path, is_one_of_many=True)) for path in paths]
         splits = splits_of_paths(paths)
         differ = len(set(splits)) > 1 and self.options.schema.columns.get("split", "") is not None
-        # Beside bus/ and car/, a folder named train/ is a class.
         are_classes = not all(splits) and all(map(_is_class_folder, paths, found))
         for roots, split in zip(found, splits, strict=True):
             for root in roots:
-                yield root.passed_as(split) if differ and not are_classes else root
+                if are_classes:  # Beside bus/ and car/, a folder named train/ is a class.
+                    yield replace(root, layout=root.layout._replace(split_levels=()))
+                else:
+                    yield root.passed_as(split) if differ else root
 
     def on_disk(self, path: Path, is_one_of_many: bool) -> Iterator[Root]:
         is_zipped = is_archive(path)
@@ -270,9 +272,9 @@ class _Finder:
 
 
 def _is_class_folder(path: Path, roots: list[Root]) -> bool:
-    return all(
-        f.parts in ((path.name,), (archive_stem(path),)) for root in roots for f in root.folders
-    )
+    names = (path.name,), (archive_stem(path),)
+    is_media = all(root.layout.kind != "text" for root in roots)
+    return is_media and all(folder.parts in names for root in roots for folder in root.folders)
 
 
 def _has_file_per_sample(folders: list[Folder], kind: str) -> bool:
