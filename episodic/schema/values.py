@@ -43,7 +43,8 @@ _NUMPY_SCALAR = re.compile(r"np\.(?:float|int)[0-9]+\(([^()]*)\)")
 
 def described(value: object) -> str:
     kinds = {list: "a list", dict: "an object", str: "a text", bool: "true or false"}
-    return "null" if value is None else kinds.get(type(value), "a number")
+    matching = (words for kind, words in kinds.items() if isinstance(value, kind))
+    return "null" if value is None else next(matching, "a number")
 
 
 def as_text(value: object) -> str | None:

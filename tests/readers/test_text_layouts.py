@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 from contextlib import suppress
 
@@ -10,10 +11,10 @@ import pytest
 import episodic
 from episodic import DataError
 from tests.damage import mutated
-from tests.readers.test_fuzzing import ROUNDS
 from tests.sound_files import clip, write_sound
 from tests.table_files import delimited, read, saved, workbook
 
+ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
 PAIRS = [["where is it, then", "card"], ['"when" do you open', "branch"], ["lost it", "card"]]
 LABELLED = "".join(f"__label__{label} {text}\n" for text, label in PAIRS)
 BY_CLASS = {"card": ["where is it", "lost it"], "branch": ["when do you open"]}

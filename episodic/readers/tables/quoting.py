@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import chain, pairwise
 
 from episodic.errors import DataError
 from episodic.readers.tables.headers import Cells, Header, Unreadable
 
+_QUOTE = re.compile('"')
 _ESCAPED = re.compile(r'"[^"]*(""[^"]*)+"')
 
 
@@ -29,36 +31,37 @@ def meaning_of_quotes(quoted: Iterable[Cells], bare: Iterable[Cells], header: He
         elif last_line > header.line:
             if len(cells) != width:
                 (misfits if cells else blank).add(last_line)
-            for cell in (cell for cell in cells if '"' in cell):
+            for cell in filter(_QUOTE.search, cells):
                 is_escaped = is_escaped or bool(_ESCAPED.fullmatch(cell))
                 has_loose_quote = has_loose_quote or not cell.lstrip(" ").startswith('"')
 
-    rows = [
+    starts = (
         (line, not isinstance(cells, Unreadable) and len(cells) in (0, width))
         for line, cells in quoted
         if line > header.line
-    ]
+    )
     # Lines that quoting cannot read, and lines that it joins although each is a whole row.
-    broken = joined = 0
-    ends = [*(line for line, _ in rows), last_line + 1][1:]
-    for (start, fits), end in zip(rows, ends, strict=True):
+    rows = broken = joined = 0
+    for (start, fits), (end, _) in pairwise(chain(starts, [(last_line + 1, True)])):
+        rows += start not in blank
         if not fits:
             broken += end - start
         elif end - start > 1 and misfits.isdisjoint(range(start, end)):
             joined += end - start
 
+    lines = last_line - header.line - len(blank)
     if broken and broken + joined > len(misfits):
         if not is_escaped:
             return Quotes.ARE_TEXT
         return Quotes.ENCLOSE if misfits else Quotes.ENCLOSE_WITHIN_A_LINE
     if joined and not misfits and width > 1:
         raise DataError(
-            f"it has {sum(line not in blank for line, _ in rows):,} rows if its quotes enclose "
-            f"texts and {last_line - header.line - len(blank):,} if they are part of them; "
+            f"it has {rows:,} rows if its quotes enclose "
+            f"texts and {lines:,} if they are part of them; "
             "save it as CSV or JSON Lines, where that is clear"
         )
     # A program that quotes texts leaves no quote in the middle of an unquoted one.
-    is_line_by_line = len(rows) == last_line - header.line and broken >= len(misfits)
+    is_line_by_line = rows == lines and broken >= len(misfits)
     if is_line_by_line and has_loose_quote and not is_escaped:
         return Quotes.ARE_TEXT
     return Quotes.ENCLOSE
