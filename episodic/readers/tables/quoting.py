@@ -8,7 +8,6 @@ from itertools import chain, pairwise
 from episodic.errors import DataError
 from episodic.readers.tables.headers import Cells, Header, Unreadable
 
-_QUOTE = re.compile('"')
 _ESCAPED = re.compile(r'"[^"]*(""[^"]*)+"')
 
 
@@ -31,9 +30,11 @@ def meaning_of_quotes(quoted: Iterable[Cells], bare: Iterable[Cells], header: He
         elif last_line > header.line:
             if len(cells) != width:
                 (misfits if cells else blank).add(last_line)
-            for cell in filter(_QUOTE.search, cells):
-                is_escaped = is_escaped or bool(_ESCAPED.fullmatch(cell))
-                has_loose_quote = has_loose_quote or not cell.lstrip(" ").startswith('"')
+            for cell in cells:
+                if '""' in cell and _ESCAPED.fullmatch(cell):
+                    is_escaped = True
+                elif not has_loose_quote and '"' in cell:
+                    has_loose_quote = not cell.lstrip(" ").startswith('"')
 
     starts = (
         (line, not isinstance(cells, Unreadable) and len(cells) in (0, width))
