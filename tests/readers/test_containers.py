@@ -67,6 +67,13 @@ def shards(folder, ending="tar", label_in="cls"):
     return write_files(folder, {"_info.json": b'{"splits": {}}'})
 
 
+def tar_by_split(folder):
+    for split in SPLITS:
+        files = {name.partition("/")[2]: own for name, own in tree().items() if split in name}
+        write_tar(folder / f"{split}.tar.gz", files)
+    return folder
+
+
 def wrapped(prefix):
     return {prefix + name: content for name, content in tree().items()}
 
@@ -84,8 +91,12 @@ CONTAINERS = {
     "tar.gz": lambda folder: write_tar(folder / "a.tar.gz", wrapped("pictures/")),
     "folder of a tgz": lambda folder: write_tar(folder / "a.tgz", tree()).parent,
     "shards": shards,
+    "list of shards": lambda folder: sorted(shards(folder).glob("*.tar")),
+    "list of Parquet files": lambda folder: sorted(parquet(folder).glob("data/*")),
     "list of saved splits": lambda folder: [saved(folder) / split for split in SPLITS],
+    "list of npz files": lambda folder: sorted(arrays_by_split(folder).iterdir()),
     "shards beside a table": lambda f: write_files(shards(f), {"urls.csv": b"text\nhello\n"}),
+    "a tar for each split": tar_by_split,
     "gzipped shards": lambda folder: shards(folder, "tar.gz", "json"),
 }
 

@@ -181,6 +181,9 @@ class _Finder:
         if is_zipped and kind == "text":
             raise DataError(f"{str(path)!r} holds no images or sound. If it holds texts, unzip it.")
         if not folders and path.is_dir() and (zips := sorted(filter(is_archive, path.iterdir()))):
+            if len(zips) > 1 and not self.split:
+                yield from self.several(zips)
+                return
             for archive in zips:
                 yield from self.on_disk(archive, len(zips) > 1)
             return
