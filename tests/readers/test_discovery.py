@@ -121,7 +121,7 @@ def test_a_lone_language_folder_gives_its_language(tmp_path, folder, task):
 
 def test_shards_are_not_taken_for_languages(tmp_path):
     write(tmp_path, tables("train_aa.csv", "train_ab.csv"))
-    shards, languages = re.findall(r'layout="(.+?)"', refusal(tmp_path))[:2]
+    languages, _, shards = re.findall(r'layout="(.+?)"', refusal(tmp_path))[:3]
     assert sizes(load(tmp_path, layout=shards)) == {"train": {"a": 2, "b": 2}}
     assert load(tmp_path, layout=languages).tasks("train") == ["aa", "ab"]
 
@@ -131,6 +131,25 @@ def test_shards_are_not_taken_for_languages(tmp_path):
 def test_a_file_of_texts_beside_one_of_labels_is_refused(tmp_path, folder, layout, labels):
     write(tmp_path, {f"{folder}train_text.txt": "a b\nc d\ne f\n", folder + labels: "0\n1\n0\n"})
     assert "a label for each of the 3 lines" in refusal(tmp_path, layout=layout)
+
+
+def test_a_class_named_train_is_divided_like_any_other(tmp_path):
+    lists = {"train.json": ["bus", "car"], "test.json": ["train"]}
+    corpus = load(write(tmp_path, images("bus", "car", "train") | lists))
+    assert sizes(corpus) == {"train": {"bus": 2, "car": 2}, "test": {"train": 2}}
+
+
+@pytest.mark.parametrize("name", ["{}.csv", "{}/a.csv", "{}/dev/a.csv", "{}_dev.csv", "dev-{}.csv"])
+def test_the_layout_advised_for_tables_gives_their_classes(tmp_path, name):
+    write(tmp_path, {name.format(own): f"text\nIt is {own}.\n" for own in ("pos", "neg")})
+    layout = re.search(r'layout="([^"]*{label}[^"]*)"', refusal(tmp_path))[1]
+    assert load(tmp_path, layout=layout).classes() == ["neg", "pos"]
+
+
+def test_a_table_of_numbered_files_is_not_passed_over(tmp_path):
+    table = "id,label\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(12))
+    write(tmp_path, images("images", each=24) | {"labels.csv": table})
+    assert follow(refusal(tmp_path)).class_sizes() == {"a": 6, "b": 6}
 
 
 def test_documents_named_like_lists_stay_samples(tmp_path):
@@ -159,6 +178,10 @@ def test_a_list_of_labels_labels_a_flat_folder(tmp_path):
     "lists",
     [
         {"train.json": {"class_names": ["a", "b"]}, "test.json": {"class_names": ["c"]}},
+        {
+            "train.json": {"label_names": [*"abc"], "files": [*images("/x/a", "/x/b")]},
+            "test.json": {"label_names": [*"abc"], "files": [*images("/x/c")]},
+        },
         {"splits/ravi/train.txt": "a\nb\n", "splits/ravi/test.txt": "c\n"},
         {"train.txt": "a/rot000\na/rot090\nb/rot000\n", "test.txt": "c/rot000\n"},
         {"meta/train.txt": "a/0\na/1\nb/0\nb/1\n", "meta/test.txt": "c/0.png 2\nc/1.png 2\n"},

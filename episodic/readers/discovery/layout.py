@@ -159,17 +159,17 @@ class Layout(NamedTuple):
         if LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
             levels.append(stem)
         levels = levels or list(filter(is_known_language, parts[: self.common]))[-1:]
-        if self.shards and levels and len(levels[-1]) == 2:
-            ambiguities["language"] = (
-                f"{levels[-1]!r} in its path could be a language or number a shard; for shards "
-                'pass layout="*", and for languages name their place, as in layout="*_{language}.*"'
-            )
-        elif len(levels) in (1, 2) and LANGUAGE_CODE.fullmatch(levels[-1]):
+        is_shard = self.shards and levels and len(levels[-1]) == 2
+        if len(levels) in (1, 2) and LANGUAGE_CODE.fullmatch(levels[-1]) and not is_shard:
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
         elif levels:
+            as_language, as_class = (
+                _pattern_naming(field, levels[-1], parts, name) for field in ("language", "label")
+            )
             ambiguities["language"] = (
-                f"{'/'.join(levels)!r} in its path could be a language, a class or nothing; say "
-                'which, as in layout="{language}/*", layout="{label}.*" or layout="*"'
+                f"{'/'.join(levels)!r} in its path could be a language, a class or nothing, as "
+                f'a shard\'s name is; say which, as in layout="{as_language}", '
+                f'layout="{as_class}" or layout="*"'
             )
         ambiguities = {field: why for field, why in ambiguities.items() if field not in implied}
         return Context((), tuple(implied.items()), tuple(ambiguities.items()), self.split)
@@ -212,6 +212,20 @@ class Layout(NamedTuple):
         return next(filter(None, map(split_of, names)), None)
 
 
+def _pattern_naming(field: str, value: str, parts: tuple[str, ...], name: str) -> str:
+    """Return the `layout=` in which `field` stands where `value` does in a path.
+
+    >>> _pattern_naming("label", "pos", ("pos", "dev"), "a.csv")
+    '{label}/*/*'
+    >>> _pattern_naming("label", "pos", (), "dev_pos.csv")
+    '*_{label}.*'
+    """
+    if found := re.search(rf"(^|[-_ ]){re.escape(value)}([-_ .])", name):
+        return f"{found[1] and '*'}{found[1]}{{{field}}}{found[2]}*"
+    below = parts[::-1].index(value) if value in parts else 0
+    return f"{{{field}}}/" + "*/" * below + "*"
+
+
 def _nested(folders: Sequence[Folder]) -> tuple[tuple[str, ...], ...]:
     holders = {folder.parts for folder in folders}
     nested = set()
@@ -226,9 +240,11 @@ def _nested(folders: Sequence[Folder]) -> tuple[tuple[str, ...], ...]:
     return tuple(sorted(nested))
 
 
-def class_levels(parts: tuple[str, ...]) -> list[str]:
-    """Return the folders of a path that can name a class."""
-    levels = [part for part in parts if part.lower() not in SPLITS]
+def class_levels(parts: tuple[str, ...], split_levels: Sequence[int] | None = None) -> list[str]:
+    """Return the folders of a path that can name a class, given the splits' depths if known."""
+    if split_levels is None:
+        split_levels = [at for at, part in enumerate(parts) if part.lower() in SPLITS]
+    levels = [part for at, part in enumerate(parts) if at not in split_levels]
     return levels[:-1] if levels and MEDIA_FOLDER.fullmatch(levels[-1]) else levels
 
 

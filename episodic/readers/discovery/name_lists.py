@@ -7,6 +7,9 @@ from typing import Any
 
 import orjson
 
+from episodic.readers.formats import kind_of
+from episodic.schema.fields import MEDIA
+
 LIST_ENDINGS = (".txt", ".json", ".csv", ".tsv", ".lst", ".list", ".jsonl", ".ndjson")
 _CLASS_KEYS = ("class_names", "classes", "label_names", "labels", "categories")
 _SEPARATORS = re.compile(r"[\t,;|]")
@@ -46,7 +49,10 @@ def entries_in(name: str, text: str) -> list[str]:
     """Return the lines of a side file, or the names in it if it is JSON."""
     if not name.lower().endswith(".json"):
         return lines_in(text)
-    return names_in_json(text) or list(_strings_in(_parsed(text)))
+    strings = list(_strings_in(_parsed(text)))
+    # A list of files often comes with the names of all classes, which then divide nothing.
+    files = [string for string in strings if kind_of(string) in MEDIA]
+    return files or names_in_json(text) or strings
 
 
 def cells_in(line: str) -> list[str]:

@@ -208,7 +208,7 @@ class _Finder:
             raise self._nothing_found(path)
         unused = [n for n in _unused(everything, folders) if not n.lower().endswith(endings)]
         if _has_file_per_sample(folders, kind) and not any(f.published for f in folders):
-            folders, unused = self._with_lists(path, everything, folders, unused, kind)
+            folders, unused = self._with_lists(path, everything, folders, unused, layout)
         yield Root(str(path.parent.resolve() / path.name), folders, layout, unused)
 
     def _listed_by_side_files(self, path: Path, everything: list[Folder]) -> Root | None:
@@ -227,7 +227,7 @@ class _Finder:
         tables = [Folder(str(m.path.parent), (), {m.path.name: UNREADABLE}) for m in manifests]
         layout = self._layout_of_listed(path, folders)
         unused = _unused(everything, folders + tables)
-        folders, unused = self._with_lists(path, everything, folders, unused, layout.kind)
+        folders, unused = self._with_lists(path, everything, folders, unused, layout)
         return Root(str(path), folders, layout, unused)
 
     def _with_lists(
@@ -236,7 +236,7 @@ class _Finder:
         everything: list[Folder],
         folders: list[Folder],
         unused: list[str],
-        kind: str,
+        layout: Layout,
     ) -> tuple[list[Folder], list[str]]:
         """Return `folders` with what the lists among `unused` say, and the files still unused."""
         wanted = set(unused)
@@ -251,7 +251,8 @@ class _Finder:
         lists = side_files(files, self.options.encoding)
         if not lists:
             return folders, unused
-        folders, used = SampleLists(path, folders, self.options.for_kind(kind), kind).applied(lists)
+        options = self.options.for_kind(layout.kind)
+        folders, used = SampleLists(path, folders, options, layout).applied(lists)
         names = {"/".join((*file.folder.parts, file.name)) for file in used}
         return folders, [name for name in unused if name not in names]
 

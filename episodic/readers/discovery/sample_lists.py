@@ -11,7 +11,7 @@ from pathlib import Path
 
 from episodic.errors import DataError, listed
 from episodic.readers.contract import SUBSET, ReadOptions
-from episodic.readers.discovery.layout import class_layout, class_levels
+from episodic.readers.discovery.layout import Layout, class_layout, class_levels
 from episodic.readers.discovery.name_lists import cells_in, classes_named
 from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.side_files import NO_SPLITS, SideFile, ask_to_split_classes
@@ -35,7 +35,7 @@ class SampleLists:
     root: Path
     folders: list[Folder]
     options: ReadOptions
-    kind: str
+    layout: Layout
 
     def applied(self, lists: list[SideFile]) -> tuple[list[Folder], list[SideFile]]:
         """Return the folders with the splits and labels of `lists`, and the lists that gave any."""
@@ -72,6 +72,9 @@ class SampleLists:
             return False
         return not all(map(self._has_split, self.folders))
 
+    def _class_of(self, folder: Folder) -> str:
+        return "/".join(class_levels(folder.parts, self.layout.split_levels))
+
     def _has_split(self, folder: Folder) -> bool:
         notes = next(iter(folder.notes.values()), [{}])[0]
         has_column = self.options.schema.column_of("split", list(notes)) or SUBSET in notes
@@ -90,7 +93,7 @@ class SampleLists:
     def _by_class(self) -> dict[str, list[Sample]]:
         found = defaultdict(list)
         for number, folder in enumerate(self.folders):
-            of_path = "/".join(class_levels(folder.parts))
+            of_path = self._class_of(folder)
             first = next(iter(folder.notes.values()), [{}])[0]
             column = self.options.schema.column_of("label", list(first)) if first else None
             for name in folder.files:
@@ -101,7 +104,8 @@ class SampleLists:
 
     def _sample_named(self, cell: str, file: SideFile) -> Sample | None:
         *folders, name = cell.replace("\\", "/").split("/")
-        if not folders and (name.isdecimal() or name in self._by_class):
+        is_index = name.isdecimal() and len(self._by_class) > 1
+        if not folders and (is_index or name in self._by_class):
             return None  # An index or a class, though some file may be named alike.
         found = self._by_name.get(name, [])
         for clue in (folders[-1:], folders[-2:], folders[-3:]):
@@ -167,7 +171,7 @@ class SampleLists:
     def _labels(self, file: SideFile, rows: dict[Sample, list[str]]) -> dict[Sample, str]:
         if self.options.layout or ("label" in self.options.schema.columns and not rows):
             return {}
-        if self.kind == "text" or any(folder.notes for folder in self.folders):
+        if self.layout.kind == "text" or any(folder.notes for folder in self.folders):
             return {}
         is_table = file.name.lower().endswith((".csv", ".tsv", ".jsonl", ".ndjson"))
         others = {
@@ -184,7 +188,7 @@ class SampleLists:
                 raise self._unread(file)
             return {}
         is_short = all(len(cells) == 1 for cells in others.values())
-        if has_classes and all(class_levels(self.folders[number].parts) for number, _ in rows):
+        if has_classes and all(self._class_of(self.folders[number]) for number, _ in rows):
             pairs = {(number, label) for (number, _), label in firsts.items()}
             differs = len(values) < len(firsts) and len(pairs) > len({n for n, _ in pairs})
             if (is_table and firsts) or (is_short and differs):

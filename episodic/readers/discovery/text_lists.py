@@ -71,9 +71,9 @@ def _is_of_names(file: SideFile) -> bool:
         return False
     if not file.name.lower().endswith(".json"):
         return True
-    names = names_in_json(Path(file.path).read_text("utf-8-sig", "replace"))
-    # Pairs are samples: a text and its label.
-    is_flat = names is not None and not any("/" in name and " " in name for name in names)
+    text = Path(file.path).read_text("utf-8-sig", "replace")
+    names = names_in_json(text)
+    is_flat = names is not None and not re.match(r"\s*\[\s*\[", text)  # Pairs are samples.
     is_mapping = names is None and bool(file.keys) and bool(_OF_CLASSES.search(file.name))
     return is_flat or (is_mapping and len(file.entries) == len(file.keys) > 1)
 
@@ -85,7 +85,9 @@ def _names_classes(file: SideFile, tables: str) -> bool:
         for name in probes
         if name in tables
     )
-    return 2 * found > len(probes) or bool(_OF_CLASSES.search(file.name))
+    # Tables may hold the classes' numbers. But intents_test.json may well hold texts.
+    is_named_so = _OF_CLASSES.search(file.name) and not file.split
+    return 2 * found > len(probes) or bool(is_named_so)
 
 
 def _start_of(table: Path, encoding: str) -> str:
