@@ -3,7 +3,7 @@
 import re
 
 from episodic.errors import DataError, counted
-from episodic.readers.discovery.layout import class_layout, class_levels
+from episodic.readers.discovery.layout_advice import class_layout, class_levels
 from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.walk import Folder
 from episodic.readers.formats import endings_of, kind_of, may_hold_many

@@ -1,7 +1,7 @@
 """Read fields such as split, language and label from where a file lies."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from episodic.errors import DataError, EpisodicError, counted, unknown
+from episodic.readers.discovery.layout_advice import pattern_naming
 from episodic.readers.discovery.path_names import (
     LANGUAGE_CODE,
     MEDIA_FOLDER,
@@ -164,7 +165,7 @@ class Layout(NamedTuple):
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
         elif levels:
             as_language, as_class = (
-                _pattern_naming(field, levels[-1], parts, name) for field in ("language", "label")
+                pattern_naming(field, levels[-1], parts, name) for field in ("language", "label")
             )
             ambiguities["language"] = (
                 f"{'/'.join(levels)!r} in its path could be a language, a class or nothing, as "
@@ -212,49 +213,20 @@ class Layout(NamedTuple):
         return next(filter(None, map(split_of, names)), None)
 
 
-def _pattern_naming(field: str, value: str, parts: tuple[str, ...], name: str) -> str:
-    """Return the `layout=` in which `field` stands where `value` does in a path.
-
-    >>> _pattern_naming("label", "pos", ("pos", "dev"), "a.csv")
-    '{label}/*/*'
-    >>> _pattern_naming("label", "pos", (), "dev_pos.csv")
-    '*_{label}.*'
-    """
-    if found := re.search(rf"(^|[-_ ]){re.escape(value)}([-_ .])", name):
-        return f"{found[1] and '*'}{found[1]}{{{field}}}{found[2]}*"
-    below = parts[::-1].index(value) if value in parts else 0
-    return f"{{{field}}}/" + "*/" * below + "*"
-
-
 def _nested(folders: Sequence[Folder]) -> tuple[tuple[str, ...], ...]:
     holders = {folder.parts for folder in folders}
-    nested = set()
+    inner = defaultdict(list)
     for parts in holders:
         for outer in holders.intersection(parts[:end] for end in range(len(parts))):
-            # Copies lie in their class's folder, and a stray file above spoils no class.
-            is_copy = parts == (*outer, AUGMENTED)
-            is_class = not any(
-                own != parts and own[: len(outer)] == outer != own for own in holders
-            )
-            nested |= {parts} if is_copy else {outer, parts} if is_class else {outer}
+            inner[outer].append(parts)
+    nested = set()
+    for outer, within in inner.items():
+        # Copies lie in their class's folder, and a stray file above several classes spoils none.
+        others = [parts for parts in within if parts != (*outer, AUGMENTED)]
+        nested |= set(within) - set(others)
+        if others:
+            nested |= {outer, *others} if len(others) == 1 else {outer}
     return tuple(sorted(nested))
-
-
-def class_levels(parts: tuple[str, ...], split_levels: Sequence[int] | None = None) -> list[str]:
-    """Return the folders of a path that can name a class, given the splits' depths if known."""
-    if split_levels is None:
-        split_levels = [at for at, part in enumerate(parts) if part.lower() in SPLITS]
-    levels = [part for at, part in enumerate(parts) if at not in split_levels]
-    return levels[:-1] if levels and MEDIA_FOLDER.fullmatch(levels[-1]) else levels
-
-
-def class_layout(folders: Sequence[Folder]) -> str | None:
-    """Return a `layout=` that takes the classes from folders, if one keeps them all apart."""
-    classes = {tuple(class_levels(folder.parts)) for folder in folders}
-    if len(classes) < 2 or () in classes or len({own[-1] for own in classes}) < len(classes):
-        return None
-    below = {f.parts[::-1].index(class_levels(f.parts)[-1]) for f in folders}
-    return "{label}/" + "*/" * min(below) + "*" if len(below) == 1 else None
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from episodic.errors import DataError, listed
 from episodic.readers.contract import SUBSET, ReadOptions
-from episodic.readers.discovery.layout import Layout, class_layout, class_levels
+from episodic.readers.discovery.layout import Layout
+from episodic.readers.discovery.layout_advice import class_layout, class_levels
 from episodic.readers.discovery.name_lists import cells_in, classes_named
 from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.side_files import NO_SPLITS, SideFile, ask_to_split_classes
