@@ -1,5 +1,8 @@
 """Damage the bytes of a file at random."""
 
+import os
+
+ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
 PIECES = [bytes([b]) for b in b'",;\t\n\r\0[]{}:\\\xff'] + [
     b"text",
     b"label",

@@ -27,9 +27,8 @@ from tests.container_files import (
     write_files,
     write_tar,
 )
-from tests.damage import mutated
+from tests.damage import ROUNDS, mutated
 from tests.helpers import tokenizer
-from tests.readers.test_fuzzing import ROUNDS
 
 
 def parquet(folder):

@@ -1,7 +1,6 @@
 """Whatever a file holds, reading it gives samples or a `DataError`."""
 
 import json
-import os
 import random
 from contextlib import suppress
 
@@ -18,10 +17,9 @@ from episodic.readers.discovery.roots import list_roots
 from episodic.schema.fields import FIELDS
 from episodic.schema.matching import Schema
 from episodic.store.parts import make_parts
-from tests.damage import mutated
+from tests.damage import ROUNDS, mutated
 from tests.table_files import FILES
 
-ROUNDS = int(os.environ.get("EPISODIC_FUZZ_ROUNDS", 300))
 OPTIONS = ReadOptions(schema=Schema(augmented=True))
 # A small file of each format of texts.
 SMALL_FILES = {
