@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from episodic.errors import DataError, EpisodicError, listed, unknown
 from episodic.schema.context import Context
 from episodic.schema.fields import FIELDS, INPUT_OF_KIND, SPEAKERS, WORD_LISTS, declared, folded
+from episodic.schema.names import split_in
 
 # The user's `columns=`. A number is a position in a table without a header.
 Chosen = Mapping[str, str | int | None]
@@ -22,6 +23,11 @@ _ONE_CLASS_OF_A_TEACHER = re.compile(
     r"(?i)(teacher[\s_]?)?(logit|prob|probability)s?([\s_.-].+|\d+)"
 )
 _HALVES = ("premise", "sentence", "sentence1", "texta")
+_PARTNERS = {
+    "question": ("passage", "context", "sentence"),
+    "passage": ("question",),
+    "context": ("question",),
+}
 _NEVER_LABELS = re.compile(r"(source(sentence)?|index|indexlevel\d|unnamed:\d+|field:.*|)")
 
 
@@ -34,7 +40,7 @@ class Match(NamedTuple):
         kept: The column of each name in `keep=` that has one.
         unused: The other columns.
         group_is_speaker: Whether the group is a speaker that the user did not ask for.
-        is_half: Whether the text is in a column that is often half of a pair, and has no partner.
+        partners: The unused columns that, going by names, may hold the other half of a pair.
     """
 
     columns: dict[str, str]
@@ -42,7 +48,7 @@ class Match(NamedTuple):
     kept: dict[str, str]
     unused: list[str]
     group_is_speaker: bool
-    is_half: bool
+    partners: list[str]
 
     @property
     def used(self) -> list[str]:
@@ -128,22 +134,26 @@ class Schema:
                 columns[name] = candidates[0]
         if "group" in columns and columns["group"] == columns.get("label"):
             del columns["group"]  # A class has to be on both sides of an episode.
-        is_half = folded(columns.get("text", "")) in _HALVES and "text_pair" not in columns
-        is_half &= self.kind == "text" and not self.columns.keys() & {"text", "text_pair"}
-        free = [column for column in others if column not in columns.values()]
-        questions = _columns_named("question", free) if is_half else []
-        if questions and folded(columns["text"]) == "sentence":  # As in QNLI.
-            columns["text"], columns["text_pair"], is_half = questions[0], columns["text"], False
+        is_single = self.kind == "text" and "text_pair" not in (*columns, *self.columns)
+        if (
+            is_single
+            and "text" not in self.columns
+            and folded(columns.get("text", "")) == "sentence"
+        ):
+            free = [column for column in others if column not in columns.values()]
+            for question in _columns_named("question", free)[:1]:  # As in QNLI.
+                columns["text"], columns["text_pair"], is_single = question, columns["text"], False
         kept = {name: column for name in self.keep if (column := _column_named(name, others))}
         used = {*columns.values(), *kept.values()}
         is_speaker = folded(columns.get("group", "")) in SPEAKERS.split()
+        unused = [column for column in (*others, *context.unread) if column not in used]
         match = Match(
             columns=columns,
             from_path=from_path,
             kept=kept,
-            unused=[column for column in (*others, *context.unread) if column not in used],
+            unused=unused,
             group_is_speaker=is_speaker and "group" not in self.columns,
-            is_half=is_half,
+            partners=_partners(columns.get("text", ""), unused) if is_single else [],
         )
         self._refuse_gaps(match, [*others, *context.unread], context)
         return match
@@ -155,7 +165,8 @@ class Schema:
     def _candidates(self, name: str, present: list[str], context: Context) -> list[str]:
         """Return the columns that could hold the field `name`."""
         if (chosen := self.columns.get(name)) is not None:
-            if not (found := _columns_named(str(chosen), present)):
+            found = _columns_named(str(chosen), present)
+            if not found and not (name == "label" and _may_lack_labels(present, context)):
                 raise DataError(
                     f"it has no column {str(chosen)!r}, only {listed(present) or 'none'}"
                 )
@@ -184,7 +195,7 @@ class Schema:
                 )
             raise DataError(
                 f"it has no text among the columns {listed(present) or '(none)'}; "
-                "name the right one with columns={'text': ...}"
+                "name the right one with columns={'text': ...}, and as 'text_pair' any second one"
             )
         settled = {*match.columns, *self.columns}
         spread = list(filter(_ONE_CLASS_OF_A_TEACHER.fullmatch, match.unused))
@@ -207,6 +218,26 @@ class Schema:
     def _could_be_labels(self, column: str) -> bool:
         is_known = any(folded(column) in own.usual_names(self.kind) for own in FIELDS.values())
         return not is_known and not _NEVER_LABELS.fullmatch(folded(column))
+
+
+def _may_lack_labels(present: list[str], context: Context) -> bool:
+    """Return whether these are the columns of a test set that was published without labels."""
+    split = context.given_split or dict(context.implied + context.fixed).get("split")
+    has_labels = any(
+        "label" in folded(c) or folded(c) in FIELDS["label"].usual_names("text") for c in present
+    )
+    return split_in(str(split)) == "test" and not has_labels
+
+
+def _partners(text: str, unused: list[str]) -> list[str]:
+    """Return the columns that could pair with the column `text`."""
+    name = folded(text)
+    if name in _HALVES:
+        return unused
+    names = set(_PARTNERS.get(name, ()))
+    if not name.isdecimal():  # Such as question1 and question2, or sentence_A and sentence_B.
+        names |= {name.replace("1", "2"), re.sub("a$", "b", name)} - {name}
+    return [column for column in unused if folded(column) in names]
 
 
 def _columns_named(name: str, present: list[str]) -> list[str]:

@@ -188,8 +188,7 @@ class Records:
                 column.splits = None
         for name in context.unread:
             self.unused[name].see(object(), UNSPLIT)  # Readers pass on all the simple values.
-        if match.is_half:
-            self.beside_half.update(match.unused)
+        self.beside_half.update(match.partners)
         return watched
 
     def _cell(self, known: _RowShape, row: dict[str, Any], context: Context, form: Form) -> int:

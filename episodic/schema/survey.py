@@ -8,6 +8,7 @@ from episodic.schema.names import SPLIT_WORD, named_for_training, split_name
 EXAMPLES = 32
 MOST_SPLITS = 10
 _EXAMPLE_CHARACTERS = 300
+_ONE_WORD = re.compile(r"[\w-]+")
 _NAMES_SPLITS = re.compile(rf"split|partition|^(is|in|for)[\s_-]*{SPLIT_WORD.pattern}")
 
 
@@ -52,8 +53,8 @@ class UnusedColumn:
         if self.splits is None:
             return
         self.splits.add((split, value))
-        # A sentence may mention a train too.
-        is_split = " " not in value and named_for_training(value) is not None
+        # A sentence or a path may mention a train too.
+        is_split = _ONE_WORD.fullmatch(value) and named_for_training(value) is not None
         is_few = len({own for _, own in self.splits}) <= MOST_SPLITS
         if not is_few or not (is_split or _NAMES_SPLITS.search(self.name.lower())):
             self.splits = None

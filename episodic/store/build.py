@@ -132,7 +132,7 @@ def _write(
             bar.update(finished)
 
     problems.refuse_if_due(writer.size)
-    _refuse_absent_columns(keep, writer)
+    _refuse_absent_columns(settings.reading.schema, writer)
     questions.finish()
     is_changed = _settle_across_files(writer, settings.reading.schema)
     if is_changed or questions.may_name_splits:
@@ -167,10 +167,16 @@ def _write(
     )
 
 
-def _refuse_absent_columns(keep: list[str], writer: Writer) -> None:
-    readings = writer.readings.values()
+def _refuse_absent_columns(schema: Schema, writer: Writer) -> None:
+    """Refuse the names in `keep=`, and of labels, that some files may lack but that all do."""
+    keep, label, readings = schema.keep, schema.columns.get("label"), writer.readings.values()
+    others = dict.fromkeys(column for own in readings for column in own["unused"])
+    if label is not None and not any("label" in own["fields"] for own in readings):
+        raise DataError(
+            f"The data has no column {str(label)!r} of labels. Its unused columns are "
+            f"{listed(others) or 'none'}."
+        )
     if absent := [name for name in keep if not any(name in own["fields"] for own in readings)]:
-        others = dict.fromkeys(column for own in readings for column in own["unused"])
         raise EpisodicError(
             f"keep= names {listed(absent)}, which the data does not have. The columns that can "
             f"be kept are {listed(others) or 'none'}."

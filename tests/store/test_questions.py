@@ -159,3 +159,37 @@ def test_the_command_line_has_the_same_remedies(command, tmp_path):
     for option, count in (("--unlabelled=-", 1), ("--unlabelled=", 2)):
         listing = command("info", path, option, "--classes").partition("Classes")[2]
         assert len(re.findall(r"\s(yes|-)\s+1\b", listing)) == count
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("#1 String", "#2 String"), ("sentence_A", "sentence_B"), ("question", "passage")],
+)
+def test_naming_half_of_a_pair_asks_about_the_other(first, second):
+    samples = [{first: "Is it far?", second: "It is a mile off.", "title": "A walk by the sea"}]
+    named = {"text": first, "label": None}
+    paired, alone = (
+        load(samples, columns=named | own["columns"]) for own in advice(samples, columns=named)
+    )
+    assert (paired.texts([0]), alone.texts([0])) == (
+        [("Is it far?", "It is a mile off.")],
+        ["Is it far?"],
+    )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_only_a_test_set_may_lack_the_named_labels(form, tmp_path):
+    def data(name, **fields):
+        (tmp_path / name).mkdir()
+        return saved([{"text": name, "pair number": 7, **fields}], form, tmp_path / name)
+
+    train, secret, renamed = data("a", is_same="yes"), data("b"), data("c", gold_label="no")
+    named = {"columns": {"label": "is_same"}}
+    assert load({"train": train, "test": secret}, **named).values("label", [0, 1]) == ["yes", None]
+    for wrong in (
+        {"train": train, "val": secret},
+        {"train": train, "test": renamed},
+        {"test": secret},
+    ):
+        with pytest.raises(DataError, match="no column 'is_same'"):
+            load(wrong, **named)

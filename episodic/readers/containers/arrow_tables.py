@@ -68,6 +68,8 @@ def read_table(file: File, options: ReadOptions) -> Iterator[Row]:
                     context = context._replace(media_column=media)
                 present, names = table.schema.names, table.class_names()
                 used = options.schema.match(present, context).used
+                # The schema looks at the other columns too, if they are cheap to read.
+                used += [c.name for c in table.schema if c.name not in used and _is_simple(c.type)]
                 context = context._replace(unread=tuple(c for c in present if c not in used))
                 feature = table.features().get(media or "", {})
                 for batch in table.batches(used):
@@ -111,6 +113,13 @@ def _context_of(file: File) -> Context:
         return file.layout.of_table(parts, file.name).in_split(split)
     context, shard = file.table_context(), _SHARD_OF_SPLIT.match(file.name)
     return context.in_split(shard[1]) if shard and "split" in dict(context.ambiguities) else context
+
+
+def _is_simple(column_type: Any) -> bool:
+    from pyarrow import types
+
+    tests = types.is_string, types.is_large_string, types.is_integer, types.is_boolean
+    return any(test(column_type) for test in (*tests, types.is_dictionary))
 
 
 def _may_be_media(column_type: Any) -> bool:
