@@ -12,16 +12,19 @@ from episodic.corpus.corpus import Corpus
 from episodic.corpus.rereading import Rereader
 from episodic.encoders.choosing import USUAL_LENGTH, Choice
 from episodic.encoders.contract import Encoder, Unfitted
-from episodic.errors import EpisodicError, counted, one_of, printable, whole_number
+from episodic.errors import EpisodicError, counted, listed, one_of, printable, whole_number
 from episodic.readers.contract import ReadOptions
 from episodic.readers.discovery.archives import close_archives
 from episodic.readers.discovery.file_list import FileList
+from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.roots import Data, Root, list_roots
+from episodic.readers.formats import TABLE_ENDINGS, kind_of, may_hold_many
 from episodic.rng import digest
 from episodic.schema.fields import EXPORTED_FOLDER
 from episodic.schema.matching import Chosen, Schema
 from episodic.schema.names import UNSPLIT, name_of
 from episodic.schema.reading import MOST_NAMED_FILES
+from episodic.schema.records import Rejected
 from episodic.store.build import BuildOptions, StoreSettings, build
 from episodic.store.cache import cache_folder, open_or_build
 from episodic.store.format import Store, is_store
@@ -123,12 +126,28 @@ def load(
     if warning := corpus.notes.get("warning"):
         warnings.warn(warning, stacklevel=2)
     if on_error == "skip" and corpus.rejected:
-        warnings.warn(
-            f"Left out {counted(len(corpus.rejected), 'bad sample')}; see corpus.rejected. "
-            f"The first is {printable(str(corpus.rejected[0]))}.",
-            stacklevel=2,
-        )
+        warnings.warn(_left_out(corpus.rejected), stacklevel=2)
     return corpus
+
+
+def _left_out(rejected: Sequence[Rejected]) -> str:
+    """Return the warning about what was skipped, in which a table is not counted as one sample."""
+    files = [item for item in rejected if item.line is None and _holds_many(item.file)]
+    amounts = []
+    if files:
+        names = listed([printable(item.file) for item in files])
+        amounts.append(f"all or the rest of {counted(len(files), 'file')} of samples ({names})")
+    if len(rejected) > len(files):
+        amounts.append(counted(len(rejected) - len(files), "bad sample"))
+    return (
+        f"Left out {' and '.join(amounts)}; see corpus.rejected. "
+        f"The first is {printable(str((files or rejected)[0]))}."
+    )
+
+
+def _holds_many(name: str) -> bool:
+    is_of_a_split = kind_of(name) == "text" and split_of(Path(name).name) is not None
+    return is_of_a_split or may_hold_many(name) or name.lower().endswith(TABLE_ENDINGS)
 
 
 def _cached_store(

@@ -138,9 +138,10 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
 
 
 def _wrong_encoding(file: File) -> str:
+    usual = "latin-1" if file.encoding == "cp1252" else "cp1252"  # Latin-1 takes any byte.
     return (
         f"it is not {file.encoding} text; save it as UTF-8, "
-        'or name its encoding, as in encoding="cp1252" or encoding="utf-16"'
+        f'or name its encoding, as in encoding="{usual}" or encoding="utf-16"'
     )
 
 

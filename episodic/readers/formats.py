@@ -8,9 +8,11 @@ from importlib import import_module
 from episodic.errors import DataError
 from episodic.readers.contract import File, Format, Reader, ReadOptions, Row
 from episodic.readers.tables.any_ending import read_any_ending
+from episodic.readers.tables.plain_text import read_without_ending
 from episodic.schema.fields import KINDS
 
 PACKAGES = ("tables", "media", "published", "containers")
+TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
 # Data in these would otherwise be lost without a word. Each has what to save it as instead.
 _NOT_READ = {
@@ -81,6 +83,8 @@ def reader_for(file: File) -> Reader:
     by_ending = by_ending | _containers()
     if file.layout.alone and kind_of(name) is None and not name.endswith(tuple(by_ending)):
         return read_any_ending
+    if file.layout.kind == "text" and "." not in name:
+        return read_without_ending
     return next((own for ending, own in by_ending.items() if name.endswith(ending)), _refuse)
 
 

@@ -121,7 +121,7 @@ REFUSED = {
         "line 4: it has 3 cells where the table has 2",
     ),
     "total.csv": (b"text,label\ntotal,1\nb,2\nTotal,3\n,\n", "line 4: .*row of totals"),
-    "either.tsv": (b'text\tlabel\n"a\tx\nb"\ty\n', "1 rows if its quotes enclose texts and 2"),
+    "either.tsv": (b'"text"\tlabel\n"a\tx\nb"\ty\n', "1 rows if its quotes enclose texts and 2"),
     "late.csv": (b"message,kind\nhi,a\nbye,b\ntext,class\nmore,x\n", "columns 'message', 'kind'"),
     "trailing.csv": (b"text,label,\nhello, world,a\n", "line 2: it has 3 cells"),
     "wide.csv": ("text,label\na,b\n".encode("utf-16"), "encoding="),

@@ -1,12 +1,14 @@
 """Decide which kind of sample a folder holds, and which of its files are those samples."""
 
 import re
+from collections.abc import Iterable
 
 from episodic.errors import DataError, counted
 from episodic.readers.discovery.layout_advice import class_layout, class_levels
 from episodic.readers.discovery.path_names import split_of
+from episodic.readers.discovery.side_files import MOST_SIDE_FILES
 from episodic.readers.discovery.walk import Folder
-from episodic.readers.formats import endings_of, kind_of, may_hold_many
+from episodic.readers.formats import TABLE_ENDINGS, endings_of, kind_of, may_hold_many
 from episodic.schema.fields import KINDS
 from episodic.schema.names import SPLIT_WORD
 
@@ -73,10 +75,19 @@ def _count(folders: list[Folder]) -> int:
     return sum(len(folder.files) for folder in folders)
 
 
+def _twins_of_tables(names: Iterable[str]) -> set[str]:
+    """Return the names that the tables among these files would have as .txt files."""
+    plain = (name.lower().removesuffix(".gz") for name in names)
+    return {f"{name.rpartition('.')[0]}.txt" for name in plain if name.endswith(TABLE_ENDINGS)}
+
+
 def _only(folders: list[Folder], wanted: list[str]) -> list[Folder]:
     endings, kept = tuple(wanted), []
     for folder in folders:
         files = {n: status for n, status in folder.files.items() if n.lower().endswith(endings)}
+        if ".txt" in endings and len(files) <= MOST_SIDE_FILES:
+            twins = _twins_of_tables(files)
+            files = {n: status for n, status in files.items() if n.lower() not in twins}
         for ending in (".txt", ".json"):
             # Notes lie beside tables, or alone. Among samples, license.txt is a sample too.
             alike = (name for name in files if name.lower().endswith(ending))

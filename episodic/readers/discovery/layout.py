@@ -115,7 +115,7 @@ class Layout(NamedTuple):
                 if all(
                     # Only above the classes can a name such as seg_train be nothing but a split.
                     split_in(name)
-                    if kind != "text" and level < depth - 1
+                    if (kind != "text" or depth == 2) and level < depth - 1
                     else name.lower() in SPLITS
                     for name in {f.parts[level] for f in folders if len(f.parts) > level}
                 )
@@ -248,7 +248,8 @@ def _native_fields(layout: Layout, parts: tuple[str, ...]) -> Context:
     # With two levels the first can only be a split, but one level could be a class named "train".
     is_split = 0 in layout.split_levels or (len(levels) == 2 and levels[0].lower() in SPLITS)
     if len(levels) == 4 or (levels and is_split):
-        fields["split"], levels = _name_in(levels[0]), levels[1:]
+        named = split_in(levels[0]) if 0 in layout.split_levels else None
+        fields["split"], levels = named or _name_in(levels[0]), levels[1:]
     meanings = {0: (), 1: ("label",), 3: ("teacher", "language", "label")}.get(len(levels))
     if meanings is None:
         raise DataError(

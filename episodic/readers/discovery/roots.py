@@ -17,6 +17,11 @@ from episodic.readers.discovery.archives import (
     list_archive,
     refuse_unread_archives,
 )
+from episodic.readers.discovery.documents import (
+    is_document,
+    with_bare_documents,
+    without_notes_above,
+)
 from episodic.readers.discovery.kinds import data_files
 from episodic.readers.discovery.layout import Layout, compiled
 from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
@@ -193,7 +198,10 @@ class _Finder:
         if kind != "text" and not (is_zipped or self.options.layout):
             refuse_unread_archives(everything, folders, endings_of(kind))
         if kind == "text" and not alone:
+            if self.preferred in (None, "text") and not kind_of(self.options.layout or ""):
+                folders = with_bare_documents(everything, folders)
             folders = without_lists(path, everything, folders, self.options)
+            folders = without_notes_above(folders, self.options.layout)
             refuse_column_files(folders, self.options)
         if kind != "text" and is_one_of_many and not alone and not any(f.parts for f in folders):
             # A folder or a zip file for each class.
@@ -283,8 +291,9 @@ def _is_class_folder(path: Path, roots: list[Root]) -> bool:
 
 def _has_file_per_sample(folders: list[Folder], kind: str) -> bool:
     name = next(iter(folders[0].files)).lower()
-    is_document = name.endswith((".txt", ".json")) and bool(folders[0].parts)
-    return is_document if kind == "text" else not may_hold_many(name)
+    if kind == "text":
+        return is_document(name) and bool(folders[0].parts)
+    return not may_hold_many(name)
 
 
 def _is_path(value: object) -> bool:

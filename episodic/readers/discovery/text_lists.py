@@ -19,6 +19,7 @@ from episodic.readers.discovery.side_files import (
     side_files,
 )
 from episodic.readers.discovery.walk import Folder, size_in
+from episodic.readers.formats import TABLE_ENDINGS
 from episodic.readers.tables.text_streams import lines_of
 from episodic.schema.names import SPLIT_WORD
 
@@ -27,7 +28,7 @@ MOST_COLUMN_FILES = 30
 MAX_NAMES_BYTES = 2**20
 PEEKED_LINES = 50_000
 
-_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz")
+_TABLES = (*TABLE_ENDINGS, ".gz")
 _OF_CLASSES = re.compile(r"(?i)label|class|categor|intent|target")
 
 

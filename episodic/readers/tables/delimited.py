@@ -8,7 +8,7 @@ from typing import Any
 from episodic.readers.contract import File, Format, ReadOptions, Row, with_gzip
 from episodic.readers.tables.headers import Cells, Header, Unreadable, find_header, named_rows
 from episodic.readers.tables.labelled_lines import has_labelled_lines, read_labelled_lines
-from episodic.readers.tables.positions import positions_in
+from episodic.readers.tables.positions import positions_in, refuse_narrower_table
 from episodic.readers.tables.quoting import Quotes, meaning_of_quotes
 from episodic.readers.tables.text_streams import lines_of
 from episodic.schema.matching import Schema
@@ -32,6 +32,8 @@ def read_delimited(file: File, options: ReadOptions) -> Iterator[Row]:
     if file.layout.alone and not positions_in(options.schema) and has_labelled_lines(file):
         return read_labelled_lines(file, options)
     header, read = table_in(file, options.schema)
+    if header.names and not file.layout.alone:
+        refuse_narrower_table(len(header.names), options.schema)
     return named_rows(read, header, options.schema, file.table_context())
 
 

@@ -25,4 +25,14 @@ def read_text(file: File, options: ReadOptions) -> Iterator[Row]:
     return iter([(0, {declared("text"): text}, context)])
 
 
+def read_without_ending(file: File, options: ReadOptions) -> Iterator[Row]:
+    for line, row, context in read_text(file, options):
+        if isinstance(row, dict) and "\0" in row[declared("text")]:
+            raise DataError(
+                f"it has no ending, and it is not {file.encoding} text; give it the ending of its "
+                'format, or name its encoding, as in encoding="utf-16"'
+            )
+        yield line, row, context
+
+
 FORMATS = [Format(kind="text", endings=with_gzip(".txt"), read=read_text)]

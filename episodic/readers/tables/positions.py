@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from episodic.errors import DataError, counted
 from episodic.schema.fields import FIELDS, folded
 from episodic.schema.matching import Schema
 
@@ -19,6 +20,17 @@ _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 def positions_in(schema: Schema) -> dict[str, int]:
     """Return the fields that the user has given by position."""
     return {name: at for name, at in schema.columns.items() if isinstance(at, int)}
+
+
+def refuse_narrower_table(width: int, schema: Schema) -> None:
+    """Refuse a table, of several in a folder, that has no column at some given position."""
+    positions = positions_in(schema)
+    if positions and (last := max(positions.values())) >= width:
+        raise DataError(
+            f"it has {counted(width, 'column')}, counted from 0, and so none at position {last}; "
+            "if the positions fit the other files, pass only those, as in "
+            f'load(["train.tsv", "dev.tsv"], {_as_argument(positions)}), and load this one apart'
+        )
 
 
 def unexpected_header(rows: Iterator[list[str]], schema: Schema) -> tuple[list[str], str] | None:

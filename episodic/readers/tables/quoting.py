@@ -56,6 +56,8 @@ def meaning_of_quotes(quoted: Iterable[Cells], bare: Iterable[Cells], header: He
             return Quotes.ARE_TEXT
         return Quotes.ENCLOSE if misfits else Quotes.ENCLOSE_WITHIN_A_LINE
     if joined and not misfits and width > 1:
+        if not is_escaped:  # Texts hardly hold just the tabs that make each line a whole row.
+            return Quotes.ARE_TEXT
         raise DataError(
             f"it has {rows:,} rows if its quotes enclose "
             f"texts and {lines:,} if they are part of them; "
