@@ -11,6 +11,10 @@ import xxhash
 from episodic.columns import Array
 from episodic.errors import DataError
 
+# How far a segment may run past the end of its file.
+SLACK_SECONDS = 0.1
+WHOLE_FILES = "columns={'start': None, 'end': None}"
+
 
 class Media(NamedTuple):
     """One decoded sample.
@@ -44,9 +48,12 @@ def segment(sound: Media, record: Mapping[str, Any]) -> Media:
         if not 0 <= start < end:
             raise DataError("its start and end must be rising seconds")
         first, stop = (round(min(edge * sound.rate, 2.0**62)) for edge in (start, end))
-        is_inside = stop <= len(channels) + sound.rate / 10 or end == math.inf
+        is_inside = stop <= len(channels) + sound.rate * SLACK_SECONDS or end == math.inf
         if not is_inside or not len(channels := channels[first:stop]):
-            raise DataError(f"it has no sound from {start} to {end} seconds")
+            raise DataError(
+                f"it has no sound from {start} to {end} seconds; if those are times in a "
+                f"recording that it was cut from, add {WHOLE_FILES}"
+            )
     track, count = record.get("track"), channels.shape[1]
     if track is None:
         return sound._replace(values=channels[:, 0] if count == 1 else channels.mean(1))

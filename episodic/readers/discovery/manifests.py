@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from episodic.errors import DataError
 from episodic.readers.contract import SUBSET, File, ReadOptions, Row, with_gzip
 from episodic.readers.discovery.listed_files import Entry
+from episodic.readers.discovery.manifest_checks import refuse_times_of_other_recordings
 from episodic.readers.discovery.manifest_files import located
 from episodic.readers.discovery.walk import Folder, Notes
 from episodic.readers.formats import endings_of, kind_of, reader_for
@@ -46,6 +47,10 @@ def manifests_in(path: Path, everything: list[Folder], options: ReadOptions) -> 
     # A table that lists files lies at the top, or in the folder of a split.
     near = [f for f in everything if not f.parts or (len(f.parts) == 1 and split_in(f.parts[0]))]
     found = _manifests_of(path, near, options) or _manifests_apart(path, everything, options)
+    for manifest, _ in found:
+        if kind_of(manifest.entries[0][0].name) == "audio":
+            schema = options.for_kind("audio").schema
+            refuse_times_of_other_recordings(manifest.path, manifest.entries, schema)
     if path.is_dir() and any(split_in(name) for _, name in found):
         return [_in_splits(manifest, [name] * len(manifest.entries)) for manifest, name in found]
     return [

@@ -25,12 +25,14 @@ from episodic.readers.discovery.documents import (
 from episodic.readers.discovery.kinds import data_files
 from episodic.readers.discovery.layout import Layout, compiled
 from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
+from episodic.readers.discovery.manifest_checks import ask_about_class_folders
 from episodic.readers.discovery.manifests import manifests_in
 from episodic.readers.discovery.name_lists import LIST_ENDINGS
 from episodic.readers.discovery.path_names import splits_of_paths
 from episodic.readers.discovery.sample_lists import SampleLists
 from episodic.readers.discovery.side_files import side_files
 from episodic.readers.discovery.text_lists import refuse_column_files, without_lists
+from episodic.readers.discovery.unread_manifests import refuse_unread_manifests
 from episodic.readers.discovery.walk import UNREADABLE, Folder, list_folders
 from episodic.readers.formats import endings_of, formats, kind_of, may_hold_many, readers
 from episodic.readers.memory.rows import IN_MEMORY, MemoryRows
@@ -174,6 +176,8 @@ class _Finder:
         if may_list and (root := self._listed_by_side_files(path, everything)):
             yield root
             return
+        if self.preferred != "text":
+            refuse_unread_manifests(path, everything, self.options)
         if self.options.files:
             raise DataError(
                 f"files= is for a manifest, and {str(path)!r} has no table with a column of files. "
@@ -234,6 +238,7 @@ class _Finder:
             return None
         tables = [Folder(str(m.path.parent), (), {m.path.name: UNREADABLE}) for m in manifests]
         layout = self._layout_of_listed(path, folders)
+        ask_about_class_folders(manifests[0].path, folders, layout.kind, self.options)
         unused = _unused(everything, folders + tables)
         folders, unused = self._with_lists(path, everything, folders, unused, layout)
         return Root(str(path), folders, layout, unused)

@@ -15,7 +15,12 @@ from episodic.readers.discovery.layout import Layout
 from episodic.readers.discovery.layout_advice import class_layout, class_levels
 from episodic.readers.discovery.name_lists import cells_in, classes_named
 from episodic.readers.discovery.path_names import split_of
-from episodic.readers.discovery.side_files import NO_SPLITS, SideFile, ask_to_split_classes
+from episodic.readers.discovery.side_files import (
+    NO_SPLITS,
+    SideFile,
+    ask_to_split_classes,
+    with_ids_resolved,
+)
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.names import SPLIT_WORD, SPLITS
 
@@ -44,7 +49,7 @@ class SampleLists:
         labels: dict[Sample, tuple[str, str]] = {}
         used, of_classes, overlapping = [], [], []
         named = {file.split for file in lists}
-        for file in lists:
+        for file in with_ids_resolved(lists):
             if file.split == "trainval" and "train" in named:
                 continue
             rows = self._rows_of_files(file)

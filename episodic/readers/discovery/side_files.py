@@ -8,10 +8,18 @@ from typing import NamedTuple
 
 from episodic.errors import DataError, listed
 from episodic.readers.discovery.archives import read_member
-from episodic.readers.discovery.name_lists import LIST_ENDINGS, entries_in, keys_in_json, text_in
+from episodic.readers.discovery.name_lists import (
+    LIST_ENDINGS,
+    cells_in,
+    entries_in,
+    keys_in_json,
+    text_in,
+)
 from episodic.readers.discovery.path_names import split_of
 from episodic.readers.discovery.walk import Folder, size_in
-from episodic.schema.names import SPLIT_WORD, named_for_training
+from episodic.readers.formats import kind_of
+from episodic.schema.fields import MEDIA
+from episodic.schema.names import SPLIT_WORD, SPLITS, named_for_training
 
 # Lists are few. Of more files than this, those named for a split or nearest the top are read.
 MOST_SIDE_FILES = 200
@@ -61,6 +69,32 @@ def read_side_file(folder: Folder, name: str, encoding: str) -> SideFile:
     text = text_in(content, encoding)
     keys = keys_in_json(text) if name.lower().endswith(".json") else []
     return SideFile(folder, name, entries_in(name, text), keys)
+
+
+def with_ids_resolved(lists: list[SideFile]) -> list[SideFile]:
+    """Return `lists`, with files in place of the ids in a list of splits, as CUB-200 has one."""
+    return [_by_file(file, lists) if "split" in file.name.lower() else file for file in lists]
+
+
+def _by_file(file: SideFile, lists: list[SideFile]) -> SideFile:
+    # Only under this name is it known which of the two numbers means training.
+    flags = {"1": "train", "0": "test"} if file.name.lower() == "train_test_split.txt" else {}
+    names = SPLITS | flags
+    splits = {key: names.get(value.lower()) for key, value in _pairs_in(file).items()}
+    if not splits or not all(splits.values()):
+        return file
+    for other in lists:
+        if other.folder.path == file.folder.path and kind_of(other.entries[-1]) in MEDIA:
+            paths = _pairs_in(other)
+            if paths.keys() == splits.keys():
+                return file._replace(entries=[f"{paths[key]}\t{splits[key]}" for key in paths])
+    return file
+
+
+def _pairs_in(file: SideFile) -> dict[str, str]:
+    """Return what follows the id on each line, or nothing unless every line has its own id."""
+    pairs = {cells[0]: " ".join(cells[1:]) for cells in map(cells_in, file.entries) if cells}
+    return pairs if len(pairs) == len(file.entries) else {}
 
 
 def ask_to_split_classes(root: Path, lists: Sequence[SideFile]) -> DataError:
