@@ -52,7 +52,7 @@ def test_clips_cut_from_recordings_keep_their_classes_and_lengths(tmp_path, pass
         soundfile.write(folder / f"s{n}.wav", np.full(8000, n / 10), 8000)
         lines.append(f"s{n}.wav,{n // 4 * 2},{n // 4 * 2 + 1},{n % 3},{'ab'[n % 2]}")
     write(tmp_path / "metadata/sounds.csv", "\n".join(lines))
-    with pytest.raises(DataError, match=r"pass columns=\{'file': 'slice_file_name'\}"):
+    with pytest.raises(DataError, match=r"columns=\{'file': 'slice_file_name'\}\)\.$"):
         episodic.load(tmp_path / passed)
     columns = {"file": "slice_file_name"}
     with pytest.raises(DataError, match="'start': None, 'end': None"):

@@ -7,6 +7,8 @@ from episodic.readers.discovery.path_names import MEDIA_FOLDER
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.names import SPLITS
 
+_PIECE = re.compile(r"(?i)(fold|part|shard|batch|chunk)[-_ ]?\d+")
+
 
 def pattern_naming(field: str, value: str, parts: tuple[str, ...], name: str) -> str:
     """Return the `layout=` in which `field` stands where `value` does in a path.
@@ -34,6 +36,8 @@ def class_layout(folders: Sequence[Folder]) -> str | None:
     """Return a `layout=` that takes the classes from folders, if one keeps them all apart."""
     classes = {tuple(class_levels(folder.parts)) for folder in folders}
     if len(classes) < 2 or () in classes or len({own[-1] for own in classes}) < len(classes):
+        return None
+    if all(_PIECE.fullmatch(own[-1]) for own in classes):
         return None
     below = {f.parts[::-1].index(class_levels(f.parts)[-1]) for f in folders}
     return "{label}/" + "*/" * min(below) + "*" if len(below) == 1 else None

@@ -1,6 +1,5 @@
 """Ask about manifests that can be read, but would likely give the wrong samples or no classes."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +13,6 @@ from episodic.schema.matching import Schema
 from episodic.schema.media import SLACK_SECONDS, WHOLE_FILES
 
 PROBES = 16
-
-_PIECE = re.compile(r"(?i)(fold|part|shard|batch|chunk)[-_ ]?\d+")
 
 
 def refuse_times_of_other_recordings(table: Path, entries: list[Entry], schema: Schema) -> None:
@@ -73,7 +70,7 @@ def ask_about_class_folders(
     if not (layout := class_layout(folders)):
         return
     classes = sorted({class_levels(folder.parts)[-1] for folder in folders})
-    if len(classes) == sum(len(f.files) for f in folders) or all(map(_PIECE.fullmatch, classes)):
+    if len(classes) == sum(len(f.files) for f in folders):
         return
     raise DataError(
         f"{str(table)!r} has no label, and its files lie in folders such as {listed(classes)}. If "

@@ -56,7 +56,7 @@ def _ask_in_folder(path: Path, everything: list[Folder], options: ReadOptions) -
         if _is_read_with(column, path, everything, options):
             layout = class_layout(_with_media(everything))
             instead = f' Only if the folders are the classes, pass layout="{layout}" instead.'
-            raise DataError(_asking_for(column, table) + (instead if layout else ""))
+            raise DataError(_asking_for(column, table, path) + (instead if layout else ""))
 
 
 def _ask_of_table(path: Path, everything: list[Folder], options: ReadOptions) -> None:
@@ -69,13 +69,13 @@ def _ask_of_table(path: Path, everything: list[Folder], options: ReadOptions) ->
     for column, cells in columns.items():
         are_files = all(kind_of(cell) in MEDIA for cell in cells)
         if are_files and _is_read_with(column, path, everything, options):
-            raise DataError(_asking_for(column, table))
+            raise DataError(_asking_for(column, table, path))
 
 
-def _asking_for(column: str, table: SideFile) -> str:
+def _asking_for(column: str, table: SideFile, path: Path) -> str:
     return (
-        f"{table.path!r} lists files, but is not read. To use it, pass "
-        f"columns={{'file': {column!r}}}."
+        f"{table.path!r} lists files, but is not read. To use it, call "
+        f"load({str(path)!r}, columns={{'file': {column!r}}})."
     )
 
 
