@@ -47,7 +47,7 @@ def refuse_times_of_other_recordings(table: Path, entries: list[Entry], schema: 
 
 def _seconds_in(file: Path) -> float | None:
     with suppress(ImportError, OSError, RuntimeError, TypeError, ValueError):  # Reading will tell.
-        import soundfile
+        import soundfile  # type: ignore[import-untyped]
 
         return float(soundfile.info(file).duration)
     return None
