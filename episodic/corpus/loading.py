@@ -32,7 +32,7 @@ from episodic.store.mapped import FORMAT_VERSION
 from episodic.store.tasks import TeacherOptions
 
 # Raise it whenever the same files would be read differently, so that no cached store is reused.
-READING_VERSION = 5
+READING_VERSION = 6
 
 
 def load(

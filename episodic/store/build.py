@@ -26,7 +26,7 @@ from episodic.store.copies import NO_ORIGINAL, orphans
 from episodic.store.format import Store
 from episodic.store.parts import ALWAYS_STORED, OPTIONAL, Part, hashes, kept_column, make_parts
 from episodic.store.problems import Problems
-from episodic.store.questions import Questions, placeholders
+from episodic.store.questions import Questions, ask_about_unlabelled_classes, placeholders
 from episodic.store.reuse import stretches
 from episodic.store.tasks import TeacherOptions, describe_tasks, misfits
 from episodic.store.writer import Writer
@@ -185,6 +185,7 @@ def _refuse_absent_columns(schema: Schema, writer: Writer) -> None:
 
 def _settle_across_files(writer: Writer, schema: Schema) -> bool:
     """Make the changes that depend on all the samples together. Return whether there were any."""
+    ask_about_unlabelled_classes(_cells_in_use(writer), schema)
     label_columns = [own["label"] for own in writer.readings.values() if own.get("label")]
     unlabelled = (
         placeholders(_cells_in_use(writer), schema, label_columns[0]) if label_columns else []

@@ -18,6 +18,7 @@ _NOTE = re.compile(
     r"|(^|[\s_-])[a-z]{2}$"  # A language's code.
 )
 _PLACE = re.compile("source|origin|url|link")
+_NO_CLASS = re.compile("unsup|unlabell?ed", re.IGNORECASE)
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 _MEDIA_NAMES = {"image": "image", "img": "image", "audio": "audio"}
 
@@ -117,16 +118,27 @@ def placeholders(cells: Iterable[Cell], schema: Schema, column: str) -> list[Cel
     return found
 
 
+def ask_about_unlabelled_classes(cells: Iterable[Cell], schema: Schema) -> None:
+    """Ask about a class whose name says that it is none, such as IMDB's folder `unsup`."""
+    labels = {cell.label for cell in cells if cell.label} if schema.unlabelled is None else set()
+    if marks := sorted(filter(_NO_CLASS.fullmatch, labels)):
+        raise _unclear(marks[0], labels)
+
+
+def _unclear(mark: str, labels: set[str]) -> DataError:
+    others = sorted(labels - {mark}, key=natural_order)
+    return DataError(
+        f"The label {mark!r} stands beside {listed(others) or 'no other'}, and may mean that a "
+        f"sample has none. If so, pass unlabelled=[{mark!r}]. To keep it as a class, pass "
+        "unlabelled=[]."
+    )
+
+
 def _ask_about_placeholders(labels: set[str]) -> None:
     is_scale = labels <= {"-1", "0", "1"} or "-2" in labels
     for mark, is_class in (("-", "+" in labels), ("-1", is_scale)):
         if mark in labels and not is_class:
-            others = sorted(labels - {mark}, key=natural_order)
-            raise DataError(
-                f"The label {mark!r} stands beside {listed(others) or 'no other'}, and may mean "
-                f"that a sample has none. If so, pass unlabelled=[{mark!r}]. To keep it as a "
-                "class, pass unlabelled=[]."
-            )
+            raise _unclear(mark, labels)
 
 
 def _ask_about_fractions(labels: set[str], column: str) -> None:

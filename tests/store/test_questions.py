@@ -8,7 +8,7 @@ import pytest
 
 import episodic
 from episodic import DataError
-from tests.helpers import load, rows, tokenizer, write_jsonl
+from tests.helpers import load, rows, tokenizer, write_json, write_jsonl
 from tests.sample_tables import KINDS, data_of
 
 FORMS = ("dicts", "csv", "jsonl", "parquet", "xlsx")
@@ -193,3 +193,11 @@ def test_only_a_test_set_may_lack_the_named_labels(form, tmp_path):
     ):
         with pytest.raises(DataError, match="no column 'is_same'"):
             load(wrong, **named)
+
+
+def test_a_folder_of_unlabelled_samples_is_no_class_unasked(tmp_path):
+    for name in ("neg", "pos", "unsup"):
+        write_json(tmp_path / name / "0.json", {"text": f"a {name} review"})
+    without, kept = (episodic.load(tmp_path, **options) for options in advice(tmp_path))
+    assert without.values("label", range(3)) == ["neg", "pos", None]
+    assert kept.classes() == ["neg", "pos", "unsup"]
