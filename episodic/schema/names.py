@@ -23,6 +23,7 @@ _OTHER_SPLITS = {
 }
 
 SPLIT_WORD = re.compile(f"(?<![a-z])(?:{'|'.join(SPLITS)})(?![a-z])")
+MAY_NAME_SPLIT = re.compile("|".join((*SPLITS, *_OTHER_SPLITS)))
 _DIGITS = re.compile(r"([0-9]+)")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 

@@ -189,7 +189,7 @@ def test_a_list_of_labels_labels_a_flat_folder(tmp_path):
 )
 def test_lists_beside_class_folders_give_the_splits(tmp_path, lists):
     corpus = load(write(tmp_path, images("images/a", "images/b", "images/c") | lists))
-    assert sizes(corpus) == {"train": {"images/a": 2, "images/b": 2}, "test": {"images/c": 2}}
+    assert sizes(corpus) == {"train": {"a": 2, "b": 2}, "test": {"c": 2}}
     assert corpus.reading.unused_files == []
     assert load(tmp_path, columns={"split": None}).splits == ["all"]
 

@@ -1,6 +1,7 @@
 """Look inside the containers of a folder, to tell whether they hold its samples, and which kind."""
 
 import os
+import re
 
 from episodic.errors import DataError
 from episodic.readers.containers import arrow_tables, npz
@@ -9,6 +10,7 @@ from episodic.readers.discovery import tar_files
 from episodic.readers.discovery.tar_shards import first_files, kind_in_shard
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.matching import Schema
+from episodic.schema.names import UNSPLIT, split_in
 
 
 def with_containers(
@@ -51,11 +53,30 @@ def _arrays(
     """Return any `.npz` files, unless they are extras beside texts, such as their embeddings."""
     arrays = _ending_in(everything, npz.ENDINGS)
     if not found:
+        _refuse_labels_apart(arrays)
         return ("images", arrays) if arrays else None
     may_be_samples = preferred != "text" and _may_be_notes(found)
     return (
         ("images", arrays) if may_be_samples and any(map(npz.has_images, _paths(arrays))) else None
     )
+
+
+def _refuse_labels_apart(arrays: list[Folder]) -> None:
+    """Refuse images whose labels are in a file of their own, as KMNIST's are."""
+    for folder in arrays:
+        for name in folder.files:
+            labels = re.sub(r"(?<![a-z])(imgs|images|x)(?![a-z])", _labels_word, name)
+            if labels != name and labels in folder.files:
+                raise DataError(
+                    f"The images in {os.path.join(folder.path, name)!r} have their labels in "
+                    f"another file, {labels!r}. Save each such pair as one file in a new folder, "
+                    f"as in numpy.savez('joined/{split_in(name) or UNSPLIT}.npz', images=images, "
+                    "labels=labels), and load that folder."
+                )
+
+
+def _labels_word(images: re.Match[str]) -> str:
+    return "y" if images[0] == "x" else "labels"
 
 
 def _may_be_notes(found: list[Folder]) -> bool:

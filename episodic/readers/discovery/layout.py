@@ -1,15 +1,21 @@
 """Read fields such as split, language and label from where a file lies."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from episodic.errors import DataError, EpisodicError, counted, unknown
-from episodic.readers.discovery.layout_advice import pattern_naming
+from episodic.errors import DataError, counted
+from episodic.readers.discovery.folder_levels import (
+    AUGMENTED,
+    levels_of_splits,
+    levels_of_wrappers,
+    nested_folders,
+)
+from episodic.readers.discovery.layout_advice import ask_what_it_names
 from episodic.readers.discovery.path_names import (
     LANGUAGE_CODE,
     MEDIA_FOLDER,
@@ -17,12 +23,18 @@ from episodic.readers.discovery.path_names import (
     is_known_language,
     split_of,
 )
+from episodic.readers.discovery.patterns import compiled, passed_over
+from episodic.readers.discovery.table_names import (
+    OwnSplit,
+    named_sets,
+    own_splits_below,
+    tables_among,
+)
 from episodic.readers.discovery.walk import Folder
 from episodic.schema.context import Context
 from episodic.schema.fields import PATH_FIELDS, folded
 from episodic.schema.names import SPLIT_WORD, SPLITS, UNSPLIT, split_in
 
-AUGMENTED = "aug"
 NATIVE = "[split/]teacher/language/class/"
 ABSENT = "%"  # The folder of a task that has no teacher, or no language.
 UNNAMED_SPLIT = (
@@ -67,6 +79,9 @@ class Layout(NamedTuple):
         nested: The folders of samples that lie in another, or hold another.
         lacks_split: Whether the paths passed with this one are named for splits, and it is not.
         keep: The user's `keep=`, which may name further parts of the pattern.
+        own_splits: The paths of tables such as `test_hard.csv`, each with its split.
+        named_sets: The paths of arrays such as `pathmnist.npz`, each with the name of its set.
+        wrapper_levels: The depth of a folder such as `images` that holds all the classes, if any.
     """
 
     kind: str
@@ -83,6 +98,9 @@ class Layout(NamedTuple):
     nested: tuple[tuple[str, ...], ...] = ()
     lacks_split: bool = False
     keep: tuple[str, ...] = ()
+    own_splits: tuple[tuple[tuple[str, ...], OwnSplit], ...] = ()
+    named_sets: tuple[tuple[tuple[str, ...], str], ...] = ()
+    wrapper_levels: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -102,6 +120,9 @@ class Layout(NamedTuple):
         paths = ["/".join((*folder.parts, *folder.files)).lower() for folder in folders]
         last = {folder.parts[-1] for folder in folders if folder.parts} - {AUGMENTED}
         depth = max(depths, key=lambda depth: (depths[depth], depth), default=1)
+        split_levels = levels_of_splits(folders, kind, depth)
+        # The first file tells whether a folder holds tables, which spares looking at every image.
+        tables = [f for f in folders if not alone and tables_among(islice(f.files, 1))]
         return cls(
             kind=kind,
             pattern=pattern,
@@ -109,22 +130,23 @@ class Layout(NamedTuple):
             depth=depth,
             common=[*shared, False].index(False),
             alone=alone,
-            split_levels=tuple(
-                level
-                for level in range(depth)
-                if all(
-                    # Only above the classes can a name such as seg_train be nothing but a split.
-                    split_in(name)
-                    if (kind != "text" or depth == 2) and level < depth - 1
-                    else name.lower() in SPLITS
-                    for name in {f.parts[level] for f in folders if len(f.parts) > level}
-                )
-            ),
+            split_levels=split_levels,
             split_words=not alone and any(map(SPLIT_WORD.search, paths)),
             split_folders=all(f.parts and split_of(f.parts[-1]) for f in folders),
             media_folders=len(last) == 1 and bool(MEDIA_FOLDER.fullmatch(min(last))),
             shards=kind == "text" and any(map(has_shards, paths)),
-            nested=_nested(folders) if kind != "text" and len(depths) > 1 else (),
+            nested=nested_folders(folders) if kind != "text" and len(depths) > 1 else (),
+            own_splits=()
+            if split or alone
+            else tuple(own_splits_below(folders if kind == "text" else tables, pattern)),
+            named_sets=tuple(
+                ((*folder.parts, name), own)
+                for folder in (tables if kind != "text" else ())
+                for name, own in named_sets(
+                    [n for n in folder.files if n.lower().endswith(".npz")]
+                ).items()
+            ),
+            wrapper_levels=levels_of_wrappers(folders, split_levels) if kind != "text" else (),
         )
 
     def is_augmented(self, parts: tuple[str, ...]) -> bool:
@@ -145,7 +167,9 @@ class Layout(NamedTuple):
         implied, ambiguities = {}, {}
         folders = [part for part in parts if part.lower() in SPLITS]
         named = {SPLITS[word.lower()] for word in folders or SPLIT_WORD.findall(name.lower())}
-        if len(named) == 1:
+        if own := dict(self.own_splits).get((*parts, name)):
+            implied["split"] = own.split
+        elif len(named) == 1:
             implied["split"] = named.pop()
         elif self.split_words and not self.split:
             ambiguities["split"] = UNNAMED_SPLIT
@@ -157,21 +181,17 @@ class Layout(NamedTuple):
         stem = re.sub(SPLIT_WORD.pattern, "", name.partition(".")[0], flags=re.IGNORECASE).strip(
             "-_ "
         )
-        if LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
+        stem = own.rest if own else stem
+        if not own and (named_set := dict(self.named_sets).get((*parts, name))):
+            levels.append(named_set)
+        elif LANGUAGE_CODE.fullmatch(stem) or (re.fullmatch("[a-z]{3}", stem) and stem != UNSPLIT):
             levels.append(stem)
         levels = levels or list(filter(is_known_language, parts[: self.common]))[-1:]
         is_shard = self.shards and levels and len(levels[-1]) == 2
         if len(levels) in (1, 2) and LANGUAGE_CODE.fullmatch(levels[-1]) and not is_shard:
             implied.update(zip(("language", "teacher"), reversed(levels), strict=False))
         elif levels:
-            as_language, as_class = (
-                pattern_naming(field, levels[-1], parts, name) for field in ("language", "label")
-            )
-            ambiguities["language"] = (
-                f"{'/'.join(levels)!r} in its path could be a language, a class or nothing, as "
-                f'a shard\'s name is; say which, as in layout="{as_language}", '
-                f'layout="{as_class}" or layout="*"'
-            )
+            ambiguities["language"] = ask_what_it_names(levels, parts, name)
         ambiguities = {field: why for field, why in ambiguities.items() if field not in implied}
         return Context((), tuple(implied.items()), tuple(ambiguities.items()), self.split)
 
@@ -183,15 +203,10 @@ class Layout(NamedTuple):
             raise DataError(f"its path does not match layout={self.pattern!r}")
         fields = dict(zip(names, map(_name_in, found.groups()), strict=True))
         # Splits that the pattern passes over must not be merged.
-        rest = path
-        for number, name in enumerate(names, 1):
-            if name in PATH_FIELDS:
-                rest = (
-                    rest[: found.start(number)]
-                    + "?" * len(found[number])
-                    + rest[found.end(number) :]
-                )
+        rest = passed_over(found, names)
         split = None if self.alone else self._split_passed_over(rest.split("/"), is_table)
+        if is_table and (own := dict(self.own_splits).get((*parts, name))):
+            split = own.split
         fixed: list[tuple[str, object]] = [
             (name, value) for name, value in fields.items() if name in (*PATH_FIELDS, *self.keep)
         ]
@@ -211,22 +226,6 @@ class Layout(NamedTuple):
         else:  # The name of a sample, or of its class, may hold such a word by chance.
             names = folders[self.common : -1] or folders[self.common :] * self.split_folders
         return next(filter(None, map(split_of, names)), None)
-
-
-def _nested(folders: Sequence[Folder]) -> tuple[tuple[str, ...], ...]:
-    holders = {folder.parts for folder in folders}
-    inner = defaultdict(list)
-    for parts in holders:
-        for outer in holders.intersection(parts[:end] for end in range(len(parts))):
-            inner[outer].append(parts)
-    nested = set()
-    for outer, within in inner.items():
-        # Copies lie in their class's folder, and a stray file above several classes spoils none.
-        others = [parts for parts in within if parts != (*outer, AUGMENTED)]
-        nested |= set(within) - set(others)
-        if others:
-            nested |= {outer, *others} if len(others) == 1 else {outer}
-    return tuple(sorted(nested))
 
 
 @lru_cache(maxsize=256)
@@ -271,7 +270,7 @@ def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | No
     if layout.split_levels:
         at = layout.split_levels[-1]
         split, levels = (
-            split_in(levels[layout.split_levels[0]]),
+            split_of(levels[layout.split_levels[0]]),
             levels[at + 1 :] or levels[layout.common : at],
         )
     elif unclear := [level for level in levels[:-1] if split_in(level)]:
@@ -279,37 +278,5 @@ def _nested_class(levels: tuple[str, ...], layout: Layout) -> dict[str, str | No
             f"its folder {unclear[0]!r} is named like a split, and others beside it are not; say "
             'what they are, as in layout="{split}/{label}/*"'
         )
-    levels = levels[:-1] if in_media_folder else levels
+    levels = levels[len(layout.wrapper_levels) : -1 if in_media_folder else None]
     return {"split": split, "label": "/".join(_name_in(level) or "" for level in levels)}
-
-
-@cache
-def compiled(layout: str) -> tuple[re.Pattern[str], list[str]]:
-    """Return the expression that matches the end of a path, and the name of each of its groups."""
-    pattern = layout.replace("\\", "/").strip("/")
-    if not re.search(r"[.*]", pattern.rpartition("/")[2]):
-        pattern += "/*"
-    pieces, names = [], []
-    for piece in re.split(r"(\{[^{}/]*\}|\*)", pattern):
-        if found := re.fullmatch(r"\{(.*)\}", piece):
-            names.append(_part_named(found[1], layout))
-            pieces.append("([^/]+?)")
-        elif {"{", "}"} & set(piece):
-            raise EpisodicError(f"layout={layout!r} has a brace without its partner.")
-        else:
-            pieces.append("[^/]*" if piece == "*" else f"(?i:{re.escape(piece)})")
-    if any(names.count(name) > 1 for name in PATH_FIELDS):
-        raise EpisodicError(f"layout={layout!r} names a field twice. Name each once.")
-    return re.compile(f"(?:^|/){''.join(pieces)}$"), names
-
-
-def _part_named(name: str, layout: str) -> str:
-    """Return the field that a name in braces stands for, or else the name as it is."""
-    if field := PATH_FIELDS.get(folded(name)):
-        is_taken = folded(name) != field and f"{{{field}}}" in layout.lower()
-        return f"other {name}" if is_taken else field
-    # Short names are too easily alike, as "take" and "task" are.
-    fields = sorted({field for field in PATH_FIELDS.values() if len(field) > 4})
-    if get_close_matches(folded(name), fields, cutoff=0.75):
-        raise EpisodicError(f"layout={layout!r}: {unknown('field', folded(name), fields)}")
-    return name

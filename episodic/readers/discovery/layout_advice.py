@@ -18,10 +18,23 @@ def pattern_naming(field: str, value: str, parts: tuple[str, ...], name: str) ->
     >>> pattern_naming("label", "pos", (), "dev_pos.csv")
     '*_{label}.*'
     """
-    if found := re.search(rf"(^|[-_ ]){re.escape(value)}([-_ .])", name):
+    found = re.search(rf"(^|[-_ ]){re.escape(value)}([-_ .])", name)
+    if found and value not in parts:
         return f"{found[1] and '*'}{found[1]}{{{field}}}{found[2]}*"
     below = parts[::-1].index(value) if value in parts else 0
     return f"{{{field}}}/" + "*/" * below + "*"
+
+
+def ask_what_it_names(levels: Sequence[str], parts: tuple[str, ...], name: str) -> str:
+    """Return the message for parts of a table's path that could mean several things."""
+    language, label, task = (
+        pattern_naming(field, levels[-1], parts, name) for field in ("language", "label", "task")
+    )
+    return (
+        f"{'/'.join(levels)!r} in its path could be a language, a class, a task or nothing, as a "
+        f'shard\'s name is; say which, as in layout="{language}", layout="{label}", '
+        f'layout="{task}" or layout="*"'
+    )
 
 
 def class_levels(parts: tuple[str, ...], split_levels: Sequence[int] | None = None) -> list[str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from episodic.readers.discovery.table_names import own_splits, tables_among
 from episodic.schema.names import SPLIT_WORD, SPLITS, named_for_training, split_in
 
 LANGUAGE_CODE = re.compile(r"[a-z]{2}|[a-z]{2,3}[_-]([A-Z]{2}|[A-Z][a-z]{3})")
@@ -46,8 +47,20 @@ def split_of(name: str) -> str | None:
     ['val', 'novel', None, None]
     """
     stem = name.partition(".")[0].lower()
-    is_other = stem.isalpha() and named_for_training(stem) is not None
+    first, _, rest = stem.partition("_")
+    word = rest if MEDIA_FOLDER.fullmatch(first) else stem  # As in images_background.
+    is_other = word.isalpha() and named_for_training(word) is not None
     return split_in(name) or (SPLITS.get(stem, stem) if is_other else None)
+
+
+def are_splits(names: set[str]) -> bool:
+    """Return whether the folders at one level above the classes are all splits.
+
+    >>> are_splits({"seg_train"}), are_splits({"base", "novel"}), are_splits({"background"})
+    (True, True, False)
+    """
+    purposes = set(map(named_for_training, names))
+    return all(map(split_in, names)) or (purposes == {True, False} and all(map(split_of, names)))
 
 
 def splits_of_paths(paths: Sequence[str | Path]) -> list[str | None]:
@@ -56,6 +69,10 @@ def splits_of_paths(paths: Sequence[str | Path]) -> list[str | None]:
     common = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071
     named = [next(filter(split_of, reversed(own[common:])), "") for own in parts]
     splits = [split_of(name) for name in named]
+    kept_apart = own_splits(tables_among(own[-1] for own in parts if len(own) == common + 1))
+    for at, own in enumerate(parts):
+        if len(own) == common + 1 and own[-1] in kept_apart:
+            splits[at] = kept_apart[own[-1]].split
     if len(set(splits) - {None}) > 1 or all(splits):
         return splits
     # One such word may be chance, as in book_train beside book_taxi, unless it is all that differs.

@@ -23,12 +23,13 @@ from episodic.readers.discovery.documents import (
     without_notes_above,
 )
 from episodic.readers.discovery.kinds import data_files
-from episodic.readers.discovery.layout import Layout, compiled
+from episodic.readers.discovery.layout import Layout
 from episodic.readers.discovery.listed_files import Entry, ListedFiles, listed_folders
 from episodic.readers.discovery.manifest_checks import ask_about_class_folders
 from episodic.readers.discovery.manifests import manifests_in
 from episodic.readers.discovery.name_lists import LIST_ENDINGS
 from episodic.readers.discovery.path_names import splits_of_paths
+from episodic.readers.discovery.patterns import compiled
 from episodic.readers.discovery.sample_lists import SampleLists
 from episodic.readers.discovery.side_files import side_files
 from episodic.readers.discovery.text_lists import refuse_column_files, without_lists

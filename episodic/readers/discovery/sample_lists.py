@@ -79,7 +79,8 @@ class SampleLists:
         return not all(map(self._has_split, self.folders))
 
     def _class_of(self, folder: Folder) -> str:
-        return "/".join(class_levels(folder.parts, self.layout.split_levels))
+        others = self.layout.split_levels + self.layout.wrapper_levels
+        return "/".join(class_levels(folder.parts, others))
 
     def _has_split(self, folder: Folder) -> bool:
         notes = next(iter(folder.notes.values()), [{}])[0]
