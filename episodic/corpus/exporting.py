@@ -16,7 +16,8 @@ from episodic.corpus.corpus import Corpus, checked_corpus
 from episodic.corpus.media_files import manifest_columns, write_media
 from episodic.corpus.selecting import values_of
 from episodic.errors import EpisodicError, counted
-from episodic.readers.discovery.layout import AUGMENTED, folder_name
+from episodic.readers.discovery.folder_levels import AUGMENTED
+from episodic.readers.discovery.layout import folder_name
 from episodic.readers.discovery.roots import Data
 from episodic.rng import Ints, words
 from episodic.schema.fields import NATIVE_TEXT

@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from episodic.columns import Array
-from episodic.readers.discovery.layout import AUGMENTED
+from episodic.readers.discovery.folder_levels import AUGMENTED
 from episodic.rng import Words, words
 
 NO_ORIGINAL = (

@@ -121,7 +121,7 @@ def test_a_lone_language_folder_gives_its_language(tmp_path, folder, task):
 
 def test_shards_are_not_taken_for_languages(tmp_path):
     write(tmp_path, tables("train_aa.csv", "train_ab.csv"))
-    languages, _, shards = re.findall(r'layout="(.+?)"', refusal(tmp_path))[:3]
+    languages, _, _, shards = re.findall(r'layout="(.+?)"', refusal(tmp_path))[:4]
     assert sizes(load(tmp_path, layout=shards)) == {"train": {"a": 2, "b": 2}}
     assert load(tmp_path, layout=languages).tasks("train") == ["aa", "ab"]
 
