@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from episodic.readers.discovery.layout import AUGMENTED
+from episodic.readers.discovery.folder_levels import AUGMENTED
 from episodic.readers.discovery.walk import Folder
 
 # More text files than this in one folder are samples, wherever they lie.

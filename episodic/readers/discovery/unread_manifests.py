@@ -9,10 +9,10 @@ import orjson
 
 from episodic.errors import DataError
 from episodic.readers.contract import ReadOptions
-from episodic.readers.discovery.layout import compiled
 from episodic.readers.discovery.layout_advice import class_layout
 from episodic.readers.discovery.manifests import ENDINGS, kind_named_in, manifests_in
 from episodic.readers.discovery.name_lists import cells_in
+from episodic.readers.discovery.patterns import compiled
 from episodic.readers.discovery.side_files import MOST_SIDE_FILES, SideFile, read_side_file
 from episodic.readers.discovery.walk import Folder
 from episodic.readers.formats import kind_of
