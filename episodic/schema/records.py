@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import orjson
@@ -113,7 +114,7 @@ class Records:
         if name in CELL_FIELDS:
             return [getattr(self.cells[record["cell"]], name) for record in self.items]
         absent = FIELDS[name].absent if name in FIELDS else None
-        return [record.get(name, absent) for record in self.items]
+        return list(map(dict.get, self.items, repeat(name), repeat(absent)))
 
     def training(self) -> "Records":
         """Return the records of the splits that are named for training."""

@@ -241,7 +241,7 @@ def _work(
     """Start on each part in turn, and say how many files it finishes."""
     for numbers, copies in stretches(stamps, former):
         if copies is None:
-            for chunk in chunks_of(map(files.__getitem__, numbers), settings.reading):
+            for chunk in chunks_of(files.between(numbers.start, numbers.stop), settings.reading):
                 yield (
                     chunk.files,
                     executor.submit(make_parts, chunk.read, settings.encoder, settings.on_error),

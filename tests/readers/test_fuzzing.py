@@ -14,6 +14,7 @@ from episodic.readers.chunks import chunks_of
 from episodic.readers.contract import ReadOptions
 from episodic.readers.discovery.file_list import FileList
 from episodic.readers.discovery.roots import list_roots
+from episodic.readers.discovery.walk import Folder
 from episodic.schema.fields import FIELDS
 from episodic.schema.matching import Schema
 from episodic.store.parts import make_parts
@@ -57,3 +58,12 @@ def test_any_json_value(tmp_path_factory, document):
     path.write_text(json.dumps(document))
     with suppress(episodic.DataError):
         assert len(episodic.load(path, on_error="skip")) > 0
+
+
+@settings(max_examples=ROUNDS)
+@given(st.lists(st.sampled_from(["a.csv", "B.CSV", "c.csv.gz", "d.gz", "e.tar.gz", "f", "g.png"])))
+def test_files_are_found_by_their_endings(names):
+    folder = Folder("", (), dict.fromkeys(names, b""))
+    for endings in ((".csv",), (".csv.gz", ".png"), (".gz",), ("f",)):
+        expected = [name for name in folder.files if name.lower().endswith(endings)]
+        assert list(folder.ending_in(endings)) == expected

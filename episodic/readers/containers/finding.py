@@ -80,7 +80,7 @@ def _labels_word(images: re.Match[str]) -> str:
 
 
 def _may_be_notes(found: list[Folder]) -> bool:
-    return all(name.lower().endswith((".json", ".txt")) for f in found for name in f.files)
+    return all(len(f.ending_in((".json", ".txt"))) == len(f.files) for f in found)
 
 
 def _tables_of_media(found: list[Folder], schema: Schema) -> tuple[str, list[Folder]] | None:
@@ -105,7 +105,7 @@ def _tables_of_media(found: list[Folder], schema: Schema) -> tuple[str, list[Fol
 def _ending_in(folders: list[Folder], endings: tuple[str, ...]) -> list[Folder]:
     kept = []
     for folder in folders:
-        if files := {n: own for n, own in folder.files.items() if n.lower().endswith(endings)}:
+        if files := folder.ending_in(endings):
             kept.append(folder._replace(files=files))
     return kept
 

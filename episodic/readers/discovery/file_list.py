@@ -2,7 +2,7 @@
 
 import os
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, chain
@@ -36,17 +36,26 @@ class FileList:
         return len(self._names)
 
     def __getitem__(self, number: int) -> File:
-        place = bisect_right(self._starts, number) - 1
-        (root, folder), name = self._folders[place], self._names[number]
-        path = name if root.memory else folder.path + os.sep + name
-        size, status, notes = self._sizes[number], folder.files[name], folder.notes.get(name, ())
-        bare, layout, encoding = self._bare[place], root.layout, self._encoding
-        return File(
-            number, bare, name, path, size, status, layout, encoding, path, notes, root.memory
-        )
+        return next(self.between(number, number + 1))
 
     def __iter__(self) -> Iterator[File]:
-        return map(self.__getitem__, range(len(self)))
+        return self.between(0, len(self))
+
+    def between(self, start: int, stop: int) -> Iterator[File]:
+        """Yield the files with the numbers from `start` up to `stop`."""
+        encoding = self._encoding
+        for place in range(bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop)):
+            (root, folder), bare = self._folders[place], self._bare[place]
+            layout, memory, notes = root.layout, root.memory, folder.notes
+            prefix = "" if memory else folder.path + os.sep
+            for number in range(
+                max(self._starts[place], start), min(self._starts[place + 1], stop)
+            ):
+                name, size = self._names[number], self._sizes[number]
+                path, status, own = prefix + name, folder.files[name], notes.get(name, ())
+                yield File(
+                    number, bare, name, path, size, status, layout, encoding, path, own, memory
+                )
 
     def relative_paths(self) -> list[str]:
         paths: list[str] = []
@@ -58,11 +67,10 @@ class FileList:
     def class_orders(self) -> list[Sequence[str]]:
         """Return the names of every `ClassLabel` column, in the order of their numbers."""
         orders: list[Sequence[str]] = []
-        for root, _ in self._folders:
+        for root, folder in self._folders:
             orders += root.memory.class_names.values() if root.memory else ()
-        for number, name in enumerate(self._names):
-            if name.lower().endswith(arrow_tables.ENDINGS):
-                orders += arrow_tables.class_names_in(self[number].path).values()
+            for name in folder.ending_in(arrow_tables.ENDINGS):
+                orders += arrow_tables.class_names_in(os.path.join(folder.path, name)).values()
         return orders
 
     def stamps(self) -> Words:

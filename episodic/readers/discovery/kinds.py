@@ -84,15 +84,15 @@ def _twins_of_tables(names: Iterable[str]) -> set[str]:
 def _only(folders: list[Folder], wanted: list[str]) -> list[Folder]:
     endings, kept = tuple(wanted), []
     for folder in folders:
-        files = {n: status for n, status in folder.files.items() if n.lower().endswith(endings)}
+        files = folder.ending_in(endings)
         if ".txt" in endings and len(files) <= MOST_SIDE_FILES:
             twins = _twins_of_tables(files)
             files = {n: status for n, status in files.items() if n.lower() not in twins}
         for ending in (".txt", ".json"):
             # Notes lie beside tables, or alone. Among samples, license.txt is a sample too.
-            alike = (name for name in files if name.lower().endswith(ending))
-            if all(_NOTES.fullmatch(name.lower()) for name in alike):
-                files = {n: status for n, status in files.items() if not n.lower().endswith(ending)}
+            alike = folder._replace(files=files).ending_in((ending,))
+            if alike and all(_NOTES.fullmatch(name.lower()) for name in alike):
+                files = {name: status for name, status in files.items() if name not in alike}
         if files:
             kept.append(folder._replace(files=files))
     return kept

@@ -19,7 +19,6 @@ from episodic.readers.discovery.walk import Folder, Notes
 from episodic.readers.formats import endings_of, kind_of, reader_for
 from episodic.readers.tables.delimited import table_in
 from episodic.readers.tables.text_streams import lines_of
-from episodic.schema.context import Context
 from episodic.schema.fields import MEDIA, declared
 from episodic.schema.matching import Schema
 from episodic.schema.names import SPLITS, split_in
@@ -165,9 +164,9 @@ def _listed_in(path: Path, options: ReadOptions) -> tuple[str, list[str], list[N
     if not (column := options.schema.sample_column(present, str(path))):
         return None
     names, rows = [], []
-    for line, row, context in _rows(file, options):
+    for line, row, _ in _rows(file, options):
         try:
-            name, rest = _name_and_rest(row, column, context)
+            name, rest = _name_and_rest(row, column)
         except DataError as error:
             raise DataError(f"{place(str(path), line)}: {error}. Mend it.") from None
         names.append(name)
@@ -189,7 +188,7 @@ def _rows(file: File, options: ReadOptions) -> Iterator[Row]:
         raise DataError(f"{file.path}: {error}.") from None
 
 
-def _name_and_rest(row: Any, column: str, context: Context) -> tuple[str, Notes]:
+def _name_and_rest(row: Any, column: str) -> tuple[str, Notes]:
     if isinstance(row, UnicodeError):
         raise DataError("it is not in the expected encoding; name the right one with encoding=")
     if isinstance(row, Exception):
@@ -199,8 +198,7 @@ def _name_and_rest(row: Any, column: str, context: Context) -> tuple[str, Notes]
         raise DataError(f"it names no file under {column!r}")
     if "\0" in name:
         raise DataError(f"{name!r} is not the name of an image, a clip or features")
-    # Columns that were not read are passed on empty, so that the schema lists them as unused.
-    return name, dict.fromkeys(context.unread) | row
+    return name, row
 
 
 def _with_token_numbers(entries: list[Entry], schema: Schema) -> list[Entry]:

@@ -95,7 +95,7 @@ def _with_media(everything: list[Folder]) -> list[Folder]:
 
 def _tables_of_samples(everything: list[Folder], encoding: str) -> list[tuple[SideFile, str]]:
     """Return the tables that say more of the samples than their splits, each with its column."""
-    tables = [(f, name) for f in everything for name in f.files if name.lower().endswith(ENDINGS)]
+    tables = [(f, name) for f in everything for name in f.ending_in(ENDINGS)]
     names = {n for f in everything if tables for n in f.files if kind_of(n) in MEDIA}
     # A number may be an index or a class, though some file is named alike.
     stems = {stem for name in names if not (stem := name.rpartition(".")[0]).isdecimal()}

@@ -52,6 +52,16 @@ class Folder(NamedTuple):
         """Return the folder without its lists, which a file need not carry to another process."""
         return self._replace(files={}, notes={})
 
+    def ending_in(self, endings: tuple[str, ...]) -> dict[str, Status]:
+        """Return the files whose names end in one of `endings`, in any case."""
+        # Most folders have files of one ending, which shows without a look at each name.
+        names = ("\0".join(self.files) + "\0").lower()
+        usual = os.path.splitext(names.partition("\0")[0])[1]
+        is_uniform = usual and names.count(f"{usual}\0") == len(self.files)
+        if is_uniform and not any(e.endswith(usual) and e != usual for e in endings):
+            return self.files if usual.endswith(endings) else {}
+        return {name: own for name, own in self.files.items() if name.lower().endswith(endings)}
+
     def notes_stamp(self, name: str) -> bytes:
         """Return bytes that change with a file's notes, and with any file that those name."""
         notes = self.notes.get(name, ())
