@@ -17,6 +17,7 @@ from episodic.schema.context import THE_FILE, Context
 from episodic.schema.fields import declared
 from episodic.schema.matching import Schema
 from episodic.schema.media import Media
+from episodic.schema.names import split_in, split_name
 
 # In a file's notes: why it is a bad sample, and the split that it is in unless the user says.
 PROBLEM, SUBSET = declared("problem"), declared("subset")
@@ -104,7 +105,10 @@ class File(NamedTuple):
         for number, notes in enumerate(self.notes, 1):
             row, context = {**notes, of_path.media_column: media}, of_path
             if (subset := row.pop(SUBSET, None)) and not context.given_split:
-                context = context._replace(implied=(("split", subset), *context.implied))
+                # A subset such as train-clean-100 is more exact than the path's word "train".
+                named_split = split_name(dict(context.implied).get("split", subset))
+                if named_split in (split_name(subset), split_in(subset)):
+                    context = context._replace(implied=(*context.implied, ("split", subset)))
             context = self._with_split(context)
             line = number if len(self.notes) > 1 else 0
             yield line, DataError(row[PROBLEM]) if PROBLEM in row else row, context

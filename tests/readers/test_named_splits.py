@@ -9,6 +9,7 @@ import pytest
 import episodic
 from episodic import DataError
 from tests.image_files import noise, write_folders
+from tests.sound_files import write_librispeech
 
 
 def write_tables(root, names):
@@ -102,3 +103,10 @@ def test_folders_of_base_and_novel_classes_are_splits(tmp_path, splits, layout):
 def test_a_first_folder_named_for_its_files_is_no_part_of_the_class(tmp_path, first, prefix):
     write_folders(tmp_path / "data" / first, ["pie", "soup"], 1)
     assert episodic.load(tmp_path / "data").classes("all") == [f"{prefix}pie", f"{prefix}soup"]
+
+
+def test_a_layout_keeps_librispeechs_subsets_apart(tmp_path):
+    subsets = ["train-clean-100", "train-other-500"]
+    for speaker, subset in enumerate(subsets):
+        write_librispeech(tmp_path, subset, ["A"], speaker)
+    assert episodic.load(tmp_path, layout="{label}/*/*.flac").splits == subsets
